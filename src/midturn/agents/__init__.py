@@ -1,0 +1,1 @@
+"""What runs a turn: the native loop, Claude Code, Codex, or any ACP program."""

@@ -1,0 +1,1 @@
+"""Opens sessions, holds their leases, and finds their owners."""

@@ -1,0 +1,1 @@
+"""The layers of settings, presets, trust and resources."""

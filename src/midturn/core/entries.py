@@ -1,0 +1,67 @@
+"""The nodes of a session's tree. An entry never changes once it is stored."""
+
+import os
+import time
+from typing import Any
+
+from msgspec import field
+
+from midturn.core.config import Change, Config, Source
+from midturn.core.messages import Message, Tagged, Usage
+
+
+def new_id() -> str:
+    return os.urandom(8).hex()
+
+
+class _Entry(Tagged, frozen=True, kw_only=True):
+    id: str = field(default_factory=new_id)
+    parent: str | None = None
+    seq: int = 0  # its place among the session's stored events
+    time: float = field(default_factory=time.time)
+
+
+class MessageEntry(_Entry, frozen=True, tag="message"):
+    message: Message
+
+
+class ConfigEntry(_Entry, frozen=True, tag="config"):
+    """The whole requested config from here on, and what is new in it."""
+
+    config: Config
+    changes: dict[str, Change] = {}
+    source: Source = "set"
+    revision: int = 0
+
+
+class CompactionEntry(_Entry, frozen=True, tag="compaction"):
+    """`summary` stands in for everything before `first_kept`, or before this entry if None."""
+
+    summary: str
+    first_kept: str | None
+    config: Config  # so that resuming need not read further back
+    tokens_before: int = 0
+    usage: Usage = Usage()
+    details: dict[str, Any] | None = None
+
+
+class BranchSummaryEntry(_Entry, frozen=True, tag="branch_summary"):
+    summary: str
+    abandoned: str | None  # the leaf of the branch that was left
+    usage: Usage = Usage()
+    details: dict[str, Any] | None = None
+
+
+class CustomEntry(_Entry, frozen=True, tag="custom"):
+    """An application's own data. The model never sees it."""
+
+    kind: str
+    data: Any = None
+
+
+class LabelEntry(_Entry, frozen=True, tag="label"):
+    target: str
+    label: str | None  # None clears it
+
+
+Entry = MessageEntry | ConfigEntry | CompactionEntry | BranchSummaryEntry | CustomEntry | LabelEntry
