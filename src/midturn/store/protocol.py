@@ -76,6 +76,12 @@ class Store(Protocol):
     async def events(self, session_id: str, *, after: int, limit: int) -> list[StoredEvent]:
         """Events whose `seq` is past `after`, those of the entries among them."""
 
+    async def dump(self, session_id: str) -> Commit:
+        """The whole session at one moment, as `create` takes it. It needs no lease."""
+
+    async def overwrite(self, commit: Commit) -> None:
+        """Replace a whole session. Raises `Conflict` while a living owner has it."""
+
     async def claim(self, key: str, request: bytes) -> tuple[bytes, bytes | None] | None:
         """Claim an idempotency key for a day, or give the earlier request and its answer."""
 

@@ -1,0 +1,73 @@
+"""A close look at settings that did not convert: mend the letter case, or name the fault."""
+
+import tomllib
+from bisect import bisect_left
+from contextlib import suppress
+from types import NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin
+
+import msgspec
+
+from midturn.core.errors import InvalidInput
+
+Keys = tuple[str, ...]
+
+_TOML_WORDS = {"`object`": "a table", "`array`": "a list", " | null": "", "`str`": "text in quotes"}
+
+
+class Fault(InvalidInput):
+    keys: Keys = ()
+
+
+def mend(value: Any, kind: Any, keys: Keys = ()) -> Any:
+    """`value` with its enumerated words in lower case. Raises `Fault` if it is no `kind`."""
+    origin, arguments = get_origin(kind), get_args(kind)
+    if origin in (Union, UnionType) and arguments[1:] == (NoneType,):
+        return mend(value, arguments[0], keys)
+    if origin is Literal:
+        if (word := str(value).strip().lower()) not in arguments:
+            raise _at(keys, Fault.unknown(".".join(keys), value, arguments))
+        return word
+    if origin is tuple and isinstance(value, list | tuple):
+        return [mend(item, arguments[0], keys) for item in value]
+    if origin is dict and isinstance(value, dict):
+        return {
+            mend(key, arguments[0], keys): mend(item, arguments[1], (*keys, key))
+            for key, item in value.items()
+        }
+    if isinstance(kind, msgspec.StructMeta) and isinstance(value, dict):
+        fields = {field.name: field.type for field in msgspec.structs.fields(kind)}
+        for key in (key for key in value if key not in fields):
+            what = f"[{'.'.join(keys)}] key" if keys else "table"
+            raise _at((*keys, key), Fault.unknown(what, key, fields))
+        return {key: mend(item, fields[key], (*keys, key)) for key, item in value.items()}
+    try:
+        msgspec.convert(value, kind)
+    except msgspec.ValidationError as error:
+        cause = str(error).replace("Expected", "expected")
+        for python, toml in _TOML_WORDS.items():
+            cause = cause.replace(python, toml)
+        raise _at(keys, Fault(f"{'.'.join(keys)}: {cause}")) from None
+    return value
+
+
+def _at(keys: Keys, fault: Fault) -> Fault:
+    fault.keys = keys
+    return fault
+
+
+def line_of(keys: Keys, text: str) -> int:
+    """The line that sets `keys`. tomllib keeps no positions, so find the shortest start with it."""
+    lines = [line + "\n" for line in text.split("\n")]
+
+    def is_set_within(count: int) -> bool:
+        for end in range(count, len(lines) + 1):  # on to the end of a value of several lines
+            with suppress(tomllib.TOMLDecodeError):
+                return _has(tomllib.loads("".join(lines[:end])), keys)
+        return True
+
+    return bisect_left(range(len(lines)), True, key=is_set_within)
+
+
+def _has(table: Any, keys: Keys) -> bool:
+    return not keys or (keys[0] in table and _has(table[keys[0]], keys[1:]))

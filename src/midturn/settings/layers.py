@@ -1,0 +1,50 @@
+"""The settings in force: the user's, under a trusted project's."""
+
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from midturn.settings.home import Home
+from midturn.settings.parse import Table, parse, read_text
+from midturn.settings.schema import Settings
+from midturn.settings.tighten import only_tightening
+from midturn.settings.trust import is_trusted, project_folder
+
+
+class Loaded(Struct, frozen=True):
+    settings: Settings
+    notices: list[str]
+    trusted: bool  # there is a project's `.midturn`, and it may be loaded
+
+
+def load_settings(home: Home, project: Path | None) -> Loaded:
+    """`project` is the working folder. Raises `InvalidInput` for a broken file."""
+    table = parse(read_text(home.settings), home.settings)
+    user = msgspec.convert(table, Settings) if table else Settings()
+    folder = project_folder(project, home) if project else None
+    if folder is None:
+        return Loaded(user, [], trusted=False)
+    if not is_trusted(home, folder):
+        notice = (
+            f"{folder} is not trusted, so its settings, skills and code are not loaded; "
+            f"to load them, run `midturn trust` in {folder.parent}"
+        )
+        return Loaded(user, [notice], trusted=False)
+    file = folder / "settings.toml"
+    own = parse(read_text(file), file)
+    notices = [
+        f"{file}: {key} is ignored, since a project can only tighten the permission"
+        for key in only_tightening(own, user)
+    ]
+    return Loaded(msgspec.convert(_merged(table, own), Settings), notices, trusted=True)
+
+
+def _merged(under: Table, over: Table) -> Table:
+    """Tables merge; any other value replaces."""
+    return under | {
+        key: _merged(under[key], value)
+        if isinstance(value, dict) and isinstance(under.get(key), dict)
+        else value
+        for key, value in over.items()
+    }

@@ -1,0 +1,47 @@
+"""From a store's URL to the store."""
+
+from pathlib import Path
+
+from midturn.core.errors import InvalidInput, StoreError
+from midturn.settings.home import Home, private_folder
+from midturn.store.driver import Driver
+from midturn.store.protocol import Store
+from midturn.store.sql import SqlStore
+
+_FORMS = "give a file's path, sqlite:///PATH or postgresql://HOST/DATABASE"
+
+
+async def open_store(url: str | None, home: Home) -> Store:
+    """Open, create or upgrade the store. None is SQLite in the user's home."""
+    scheme, is_url, rest = (url or "").partition("://")
+    if not url:
+        try:
+            private_folder(home.data)
+        except OSError as error:
+            raise StoreError(f"the store {home.database} cannot be opened ({error})") from error
+        driver = await _sqlite(home.database)
+    elif not is_url:
+        driver = await _sqlite(Path(url))
+    elif scheme.lower() == "sqlite" and rest.startswith("/"):
+        driver = await _sqlite(Path("/", rest.lstrip("/")))
+    elif scheme.lower() in ("postgresql", "postgres"):
+        driver = await _postgres(f"postgresql://{rest}")
+    else:  # the rest of it may hold a password
+        raise InvalidInput(f"unknown kind of store {scheme[:20] + '://…'!r}; {_FORMS}")
+    return SqlStore(driver)
+
+
+async def _sqlite(path: Path) -> Driver:
+    from midturn.store.sqlite import Sqlite
+
+    return await Sqlite.open(path.expanduser())
+
+
+async def _postgres(url: str) -> Driver:
+    try:
+        from midturn.store.postgres import Postgres
+    except ModuleNotFoundError as error:
+        raise InvalidInput(
+            "a PostgreSQL store needs asyncpg: pip install 'midturn[postgres]'"
+        ) from error
+    return await Postgres.open(url)

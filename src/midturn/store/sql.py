@@ -1,0 +1,127 @@
+"""The store, over either driver."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from midturn.core.entries import Entry
+from midturn.core.errors import StoreError
+from midturn.core.events import StoredEvent
+from midturn.core.state import Record
+from midturn.core.status import Page, Status
+from midturn.store import reads, writes
+from midturn.store.driver import Driver
+from midturn.store.protocol import Commit, Owner
+
+RETRY_SECONDS = 1
+
+
+class SqlStore:
+    """Implements `Store`."""
+
+    def __init__(self, driver: Driver) -> None:
+        self._driver = driver
+        self._owner: str | None = None
+        self._held: dict[str, int] = {}  # the fence of each session that this owner has
+        self._releases: set[asyncio.Task[None]] = set()
+
+    async def join(self, owner: Owner, on_lost: Callable[[], None]) -> None:
+        await self._driver.join(owner, partial(self._lose, on_lost))
+        self._owner = owner.id
+
+    def _lose(self, on_lost: Callable[[], None]) -> None:
+        """Let go of everything, or it would look owned again once this owner is seen alive."""
+        if self._held:
+            task = asyncio.create_task(self._release_when_possible(self._held))
+            task.add_done_callback(self._releases.discard)
+            self._releases.add(task)
+            self._held = {}
+        on_lost()
+
+    async def _release_when_possible(self, fences: dict[str, int]) -> None:
+        while True:
+            with suppress(StoreError):
+                return await self._driver.write(partial(writes.release, fences))
+            await asyncio.sleep(RETRY_SECONDS)
+
+    def _joined(self) -> str:
+        if self._owner is None:
+            raise StoreError("join the store before taking a lease")
+        return self._owner
+
+    def _forget(self, session_id: str, fence: int) -> None:
+        if self._held.get(session_id) == fence:
+            del self._held[session_id]
+
+    async def owner(self, owner_id: str | None) -> Owner | None:
+        return await self._driver.read(partial(reads.owner, owner_id)) if owner_id else None
+
+    async def create(self, commit: Commit, *, leased: bool) -> None:
+        owner = self._joined() if leased else None
+        await self._driver.write(partial(writes.create, commit, owner), commit.state.id)
+        if leased:
+            self._held[commit.state.id] = 1
+
+    async def acquire(self, session_id: str) -> Record | Owner:
+        transaction = partial(writes.acquire, session_id, self._joined())
+        found = await self._driver.write(transaction, session_id)
+        if isinstance(found, Record):
+            self._held[session_id] = found.fence
+        return found
+
+    async def release(self, session_id: str, fence: int) -> None:
+        await self._driver.write(partial(writes.release, {session_id: fence}), session_id)
+        self._forget(session_id, fence)
+
+    async def commit(self, commit: Commit, fence: int) -> None:
+        await self._driver.write(partial(writes.commit, commit, fence), commit.state.id)
+
+    async def delete(self, session_id: str, fence: int) -> None:
+        await self._driver.write(partial(writes.delete, session_id, fence), session_id)
+        self._forget(session_id, fence)
+
+    async def find(self, reference: str) -> str:
+        return await self._driver.read(partial(reads.find, reference))
+
+    async def status(self, session_id: str) -> Status:
+        return await self._driver.read(partial(reads.status, session_id))
+
+    async def sessions(
+        self, *, cwd: str | None = None, after: str | None = None, limit: int = 100
+    ) -> Page[Status]:
+        return await self._driver.read(partial(reads.sessions, cwd, after, limit))
+
+    async def orphans(self) -> list[str]:
+        return await self._driver.read(reads.orphans)
+
+    async def entry(self, session_id: str, reference: str) -> Entry:
+        return await self._driver.read(partial(reads.entry, session_id, reference))
+
+    async def entries(
+        self, session_id: str, *, after: int = 0, limit: int | None = None
+    ) -> list[Entry]:
+        return await self._driver.read(partial(reads.entries, session_id, after, limit))
+
+    async def branch(self, session_id: str, leaf: str | None, *, whole: bool) -> list[Entry]:
+        return await self._driver.read(partial(reads.branch, session_id, leaf, whole))
+
+    async def events(self, session_id: str, *, after: int, limit: int) -> list[StoredEvent]:
+        return await self._driver.read(partial(reads.events, session_id, after, limit))
+
+    async def dump(self, session_id: str) -> Commit:
+        return await self._driver.read(partial(reads.dump, session_id))
+
+    async def overwrite(self, commit: Commit) -> None:
+        await self._driver.write(partial(writes.overwrite, commit), commit.state.id)
+
+    async def claim(self, key: str, request: bytes) -> tuple[bytes, bytes | None] | None:
+        return await self._driver.write(partial(writes.claim, key, request))
+
+    async def settle(self, key: str, answer: bytes | None) -> None:
+        await self._driver.write(partial(writes.settle, key, answer))
+
+    async def close(self) -> None:
+        for task in self._releases:
+            task.cancel()
+        await self._driver.close()
