@@ -10,15 +10,17 @@ import msgspec
 from aiohttp import web
 from msgspec.structs import replace
 
+from midturn.testing.admission import check_access, check_request
 from midturn.testing.apis.anthropic import ANTHROPIC
 from midturn.testing.apis.chat import CHAT
 from midturn.testing.apis.gemini import GEMINI
 from midturn.testing.apis.responses import RESPONSES
-from midturn.testing.apis.wire import Answer, Api, Refused, chunks, require
-from midturn.testing.cache import PromptCache, prompt_tokens
+from midturn.testing.apis.wire import Answer, Api, Refused, chunks
+from midturn.testing.asides import answer_aside
+from midturn.testing.cache import PromptCache
 from midturn.testing.catalogue import PROVIDERS, Catalogue
 from midturn.testing.delivery import deliver
-from midturn.testing.request import ApiName, Head, Json, Request, count_tokens
+from midturn.testing.request import ApiName, Head, Request
 from midturn.testing.rules import WINDOW
 from midturn.testing.script import PATIENCE, Failure, Fault, Outcome, Progress, Raw, Reply, Usage
 from midturn.testing.signing import Signer
@@ -29,12 +31,6 @@ KEY_ENV = "MIDTURN_TEST_KEY"
 
 _APIS = {"/v1/messages": ANTHROPIC, "/v1/responses": RESPONSES, "/v1/chat/completions": CHAT}
 _GEMINI = re.compile(r"/v1\w*/models/(.+):(streamGenerateContent|generateContent)")
-_MODELS = re.compile(r"/(v1\w*)/models(?:/(.+))?")
-_COUNTS = {
-    "/count_tokens": "input_tokens",
-    "/input_tokens": "input_tokens",
-    ":countTokens": "totalTokens",
-}
 
 
 class ModelServer:
@@ -68,14 +64,16 @@ class ModelServer:
         self._signer = Signer()
         self._cache = PromptCache()
         self._catalogue = Catalogue()
-        self.configure(**switches)  # type: ignore[arg-type]
+        self.configure(**switches)
         for model, own in (models or {}).items():
             self.configure(model, **own)
 
     async def __aenter__(self) -> Self:
         app = web.Application(client_max_size=1 << 30)
         app.router.add_route("*", "/{path:.*}", self._handle)
-        self._runner = web.AppRunner(app, access_log=None, handler_cancellation=True)
+        self._runner = web.AppRunner(
+            app, access_log=None, handler_cancellation=True, shutdown_timeout=1
+        )
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", self.port, backlog=4096).start()
         self.port = self._runner.addresses[0][1]
@@ -145,7 +143,7 @@ class ModelServer:
         gemini = _GEMINI.fullmatch(http.path)
         api = GEMINI if gemini else _APIS.get(http.path)
         if api is None or http.method != "POST":
-            return self._answer_aside(http, raw)
+            return answer_aside(http, raw, self._catalogue, self.unknown_models)
         try:
             head = msgspec.json.decode(raw, type=Head)
         except ValueError:
@@ -209,9 +207,9 @@ class ModelServer:
         probe = request.head.max_tokens == 1 and not request.stream
         outcome: Outcome | Responder
         try:
-            self._check_access(http, request)
+            check_access(http, request, self.key, self.unknown_models)
             if self.strict:
-                _check(api, request, self._signer)
+                check_request(api, request, self._signer)
         except Refused as refused:
             request.refusal, outcome, aside = str(refused), refused.failure, probe
             if not probe:
@@ -223,19 +221,6 @@ class ModelServer:
             (self.ignored if aside else self.requests).append(request)
             self._progress.notify()
         return outcome
-
-    def _check_access(self, http: web.Request, request: Request) -> None:
-        bearer = http.headers.get("authorization", "").removeprefix("Bearer ")
-        offered = {
-            "anthropic": (http.headers.get("x-api-key"), bearer),
-            "gemini": (http.headers.get("x-goog-api-key"), http.query.get("key")),
-        }.get(request.api, (bearer,))
-        require(self.key is None or self.key in offered, "API key not valid.", kind="auth")
-        require(
-            request.model not in self.unknown_models,
-            f"model: {request.model} does not exist",
-            kind="not_found",
-        )
 
     def _usage(self, api: Api, request: Request, reply: Reply) -> Usage:
         def tokens(texts: Iterable[str]) -> int:
@@ -250,43 +235,6 @@ class ModelServer:
         reasoning = tokens(chunks(reply.thinking))
         said = tokens(chunks(reply.text)) + tokens(call.name + call.text for call in reply.calls)
         return replace(usage, output=reasoning + said, reasoning=reasoning)
-
-    def _answer_aside(self, http: web.Request, raw: bytes) -> web.Response:
-        """Answer what clients ask beside their model requests."""
-        for ending, field in _COUNTS.items():
-            if http.path.endswith(ending):
-                return web.json_response({field: count_tokens(raw)})
-        if http.path == "/api/hello":
-            return web.json_response({"message": "hello"})
-        if (found := _MODELS.fullmatch(http.path)) and found[2] not in self.unknown_models:
-            api: ApiName = "openai-chat" if found[1] == "v1" else "gemini"
-            if "anthropic-version" in http.headers:
-                api = "anthropic"
-            catalogue = self._catalogue
-            body = catalogue.describe(api, found[2]) if found[2] else catalogue.listing(api)
-            return web.json_response(body)
-        error: Json = {"type": "not_found_error", "message": f"No route {http.method} {http.path}"}
-        return web.json_response({"type": "error", "error": error}, status=404)
-
-
-def _check(api: Api, request: Request, signer: Signer) -> None:
-    rules = request.rules
-    limit = rules.max_request_bytes
-    require(not limit or len(request.raw) <= limit, "Request too large.", kind="too_large")
-    try:
-        require(request.body and request.model, "model: Field required")
-        api.check(request, signer)
-        require(rules.images or not request.images, "This model does not support image input.")
-        tokens = prompt_tokens(api.pieces(request))
-    except ValueError as error:
-        raise Refused(f"The request body is not valid JSON: {error}") from None
-    except KeyError as error:
-        raise Refused(f"{error}: Field required") from None
-    except (TypeError, AttributeError, IndexError) as error:
-        raise Refused(f"A field has the wrong type: {error}") from None
-    # Ollama cuts an oversized prompt without a word.
-    if (window := rules.context_window) and tokens > window and rules.dialect != "ollama":
-        raise Refused(api.overflow(request, tokens, window), "overflow")
 
 
 def _worded(api: Api, request: Request, failure: Failure) -> Failure:

@@ -154,7 +154,8 @@ def _check_message(request: Request, index: int, message: Json) -> None:
 def _check_pairs(request: Request) -> None:
     pattern = _CALL_IDS.get(request.rules.dialect, ".+")
     waiting: list[str] = []
-    for index, message in enumerate([*request.body["messages"], {"role": "end"}]):
+    messages: list[Json] = [*request.body["messages"], {"role": "end"}]
+    for index, message in enumerate(messages):
         if message["role"] == "tool":
             require(
                 message["tool_call_id"] in waiting,

@@ -102,15 +102,15 @@ def apply_tool_choice(conversation: Conversation, choice: Any) -> None:
         conversation.restrict(())
     elif isinstance(choice, dict):
         # Chat Completions nests the list one level deeper than Responses.
-        allowed = choice.get("allowed_tools", choice).get("tools", [choice])
-        conversation.restrict(tool_names(allowed))
+        holder = choice.get("allowed_tools") or choice
+        conversation.restrict(tool_names(holder.get("tools", [choice])))
 
 
 def check_settings(request: Request) -> None:
     for name in request.declared_tools:
         require(
             re.fullmatch(r"[a-zA-Z0-9_-]{1,64}", name),
-            f"Invalid tool name {name!r}: expected a string that matches '^[a-zA-Z0-9_-]{{1,64}}$'.",
+            f"Invalid tool name {name!r}: expected a match of '^[a-zA-Z0-9_-]{{1,64}}$'.",
             code="invalid_value",
         )
     rules = request.rules
