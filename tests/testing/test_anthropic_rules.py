@@ -104,6 +104,11 @@ TWINS = {
     "unknown effort": ("minimal", effort("minimal"), effort("low")),
     "effort the model lacks": ("max", effort("max") | {"model": "beta"}, effort("max")),
     "message effort without its beta": ("beta", LATE_EFFORT, LATE_EFFORT | EFFORT_BETA),
+    "message effort under Claude Code's beta": (
+        "beta",
+        LATE_EFFORT,
+        LATE_EFFORT | beta("per-turn-control-2026-07-01"),
+    ),
     "tool change without its beta": ("beta", REMOVAL, REMOVAL | TOOLS_BETA),
     "change of an undeclared tool": (
         "not declared",

@@ -63,6 +63,16 @@ async def test_a_hold_before_the_first_byte_keeps_back_the_headers(server, clien
     assert (await posting).status == 200
 
 
+async def test_a_reply_without_deltas_is_held_before_it_ends(server, client):
+    hold = Hold()
+    server.script(Reply(hold=hold))
+    response = await client.post(CHAT, stream=True)
+    await hold.reached()
+    assert response.content.read_nowait() == b""
+    hold.release()
+    assert (await response.read()).endswith(b"[DONE]\n\n")
+
+
 async def test_a_client_that_hangs_up_on_a_stall_is_recorded(server, client):
     server.script(Fault.stall())
     (await client.post(CHAT, stream=True)).close()

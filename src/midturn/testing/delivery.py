@@ -1,6 +1,7 @@
 """Putting an answer on the wire, with its holds, delays and faults."""
 
 import asyncio
+from itertools import chain
 
 from aiohttp import web
 
@@ -21,6 +22,8 @@ async def deliver(
     content_type = "text/event-stream" if streaming else "application/json"
     response = web.StreamResponse(headers={"content-type": content_type})
     await response.prepare(http)
+    if not (streaming and (reply.text or reply.calls or (reply.thinking and not reply.redacted))):
+        frames = chain([None], frames)  # with no delta to follow, the pause comes first
     sent = 0
     for frame in frames:
         if frame is None:
@@ -43,8 +46,6 @@ async def deliver(
             return response
         await response.write(frame[offset:])
         fault = None
-    if hold:  # the reply had no delta
-        await hold.wait()
     return response
 
 

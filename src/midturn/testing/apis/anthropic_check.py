@@ -24,6 +24,8 @@ from midturn.testing.request import Json, Request
 from midturn.testing.signing import Signer
 
 _EFFORTS = ("low", "medium", "high", "xhigh", "max")
+# The second is the name that Claude Code sends.
+_MESSAGE_EFFORT_BETAS = ("mid-conversation-output-config-2026-07-01", "per-turn-control-2026-07-01")
 _IMAGE_TYPES = ("image/jpeg", "image/png", "image/gif", "image/webp")
 _BLOCKS_OF_ONE_ROLE = {
     "thinking": "assistant",
@@ -106,7 +108,7 @@ def _check_messages(request: Request) -> None:
         if effort := effort_of(message):
             field = f"{path}.output_config"
             require(role == "system", f"{field}: Extra inputs are not permitted")
-            _require_beta(request, field, "mid-conversation-output-config-2026-07-01")
+            _require_beta(request, field, *_MESSAGE_EFFORT_BETAS)
             require_effort(request, effort, _EFFORTS, f"{field}.effort")
         else:
             require(message.get("content"), f"{path}: all messages must have non-empty content")
