@@ -94,7 +94,7 @@ def tool_names(tools: Iterable[Json] | None) -> Iterator[str]:
         if kind == "namespace" and "tools" in tool:
             yield from tool_names(tool["tools"])
         else:
-            yield tool.get(kind, tool).get("name", kind)
+            yield (tool.get(kind) or tool).get("name", kind)
 
 
 def apply_tool_choice(conversation: Conversation, choice: Any) -> None:
