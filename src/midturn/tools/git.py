@@ -10,7 +10,7 @@ MAX_POINTER = 4096  # bytes
 CONFIG_TIMEOUT = 5  # seconds
 
 # What git reads in each of its folders, with content that means the same as no such file.
-_OWN_FILES = {"commondir": b".\n", "config.worktree": b""}
+_OWN_FILES = {"commondir": ".\n", "config.worktree": ""}
 
 
 class Repository(Struct, frozen=True):
@@ -38,14 +38,14 @@ class Repository(Struct, frozen=True):
         own = self.folder == marker or _working_tree(self.folder, environ) == self.top
         return (self.folder,) if own else ()
 
-    def controls(self, environ: Mapping[str, str]) -> dict[Path, bytes | None]:
+    def controls(self, environ: Mapping[str, str]) -> dict[Path, str | None]:
         """Its hooks and config, each with harmless content for a file, or None for a folder."""
-        found: dict[Path, bytes | None] = {}
+        found: dict[Path, str | None] = {}
         if self.folder != self.top / ".git":
             found[self.top / ".git"] = None
         for common in (self.common, *_submodules(self.common)):
             top = self.top if common == self.common else _working_tree(common, environ)
-            found |= {common / "config": b"", common / "hooks": None}
+            found |= {common / "config": "", common / "hooks": None}
             linked = _folders(common / "worktrees")
             for folder in (common, *linked):
                 found |= {folder / name: content for name, content in _OWN_FILES.items()}
@@ -55,10 +55,10 @@ class Repository(Struct, frozen=True):
             hooks = [common / "hooks"]
             own = self.folder if common == self.common else common
             for origin, key, value in _config(own, environ):
-                if key == "core.hookspath" and top:
+                if key == "core.hookspath" and top and value:
                     hooks.append(expanded(value, top, environ))
                 elif key.startswith("include") and key.endswith(".path"):
-                    found[expanded(value, origin.parent, environ)] = b""
+                    found[expanded(value, origin.parent, environ)] = ""
             for folder in hooks:
                 found[folder] = None
                 found |= {hook: None for hook in _entries(folder) if hook.is_symlink()}

@@ -12,6 +12,7 @@ from midturn.settings.home import Home, private_folder
 from midturn.settings.schema import SandboxSettings
 from midturn.tools import places
 from midturn.tools.git import Repository, expanded, resolved
+from midturn.tools.programs import trusted_path
 
 PROCESS_MEMORY = r"/proc/(?:\d+|kcore)"  # a process's environment holds the keys
 _SECRET = "it is one of midturn's own files, or may hold credentials"
@@ -76,6 +77,17 @@ class Workspace:
         """What sandboxed commands have as /tmp."""
         return self.scratch / "tmp"
 
+    @property
+    def set_aside(self) -> Path:
+        """Where things go that a command put at a protected path."""
+        return self.home.cache / "set-aside"
+
+    @cached_property
+    def trusted_environ(self) -> dict[str, str]:
+        """For finding and running midturn's own helpers."""
+        path = trusted_path(self.environ.get("PATH", os.defpath), self.writable)
+        return {**self.environ, "PATH": path}
+
     def scratch_folder(self, name: str) -> Path:
         return private_folder(private_folder(self.scratch) / name)
 
@@ -94,11 +106,11 @@ class Workspace:
         """`path` made absolute, with its symlinks left as they are."""
         return expanded(path, self.root, self.environ)
 
-    def reading(self, path: str) -> Action:
+    def reading(self, path: str, verb: str = "read") -> Action:
         target = self._resolve(path)
         if self.secret_pattern.match(target):
-            return self._action("secret", "read", target, _SECRET)
-        return self._action("read", "read", target)
+            return self._action("secret", verb, target, _SECRET)
+        return self._action("read", verb, target)
 
     def writing(self, path: str) -> Action:
         target = self._resolve(path)
@@ -108,17 +120,20 @@ class Workspace:
         why = self._why_beyond(real)
         return self._action("beyond" if why else "edit", "write", target, why)
 
-    def protected(self) -> dict[Path, bytes | None]:
+    def protected(self) -> dict[Path, str | None]:
         """The config of agents, of the user's shell and of git, as in `Repository.controls`."""
-        found: dict[Path, bytes | None] = dict.fromkeys(
+        found: dict[Path, str | None] = dict.fromkeys(
             [folder / name for folder in self.writable for name in places.AGENT_CONFIG]
         )
+        # Without a repository, `.git` must not become one: neither a new one nor a damaged one.
+        found |= {folder / ".git": None for folder in self.writable if not Repository.at(folder)}
         for repository in set(filter(None, map(Repository.around, self.writable))):
-            found |= repository.controls(self.environ)
+            found |= repository.controls(self.trusted_environ)
         return found
 
     def user_config(self) -> list[Path]:
-        return [self.locate(f"~/{name}") for name in places.USER_CONFIG]
+        names = (*places.USER_CONFIG, *places.MODEL_KEYS, *places.CREDENTIALS)
+        return [self.locate(f"~/{name}") for name in names]
 
     def shown(self, path: str) -> str:
         """A resolved path, as short as it can be said."""
@@ -151,7 +166,7 @@ class Workspace:
         protected = [*self.protected(), *self.user_config()]
         nested = Repository.around(target.parent)
         if nested and nested.top != self.root and nested.top.is_relative_to(self.root):
-            protected += nested.controls(self.environ)
+            protected += nested.controls(self.trusted_environ)
         folded = f"{target}/".casefold()
         if any(folded.startswith(f"{resolved(path)}/".casefold()) for path in protected):
             return "it configures git, a coding agent or the shell"

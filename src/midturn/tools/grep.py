@@ -1,0 +1,43 @@
+"""The `grep` tool."""
+
+import re
+from typing import Annotated
+
+from msgspec import Meta
+
+from midturn.core.permission import Action
+from midturn.tools import files
+from midturn.tools.base import ToolContext, ToolOutput
+from midturn.tools.search import search
+from midturn.tools.typed import Arguments, Count, Folder, TypedTool
+from midturn.tools.workspace import Workspace
+
+
+class Grep(Arguments, frozen=True):
+    pattern: Annotated[str, Meta(max_length=10_000, description="A regex in Python's syntax")]
+    path: Annotated[Folder, Meta(description="A folder or a file")] = "."
+    glob: Annotated[str, Meta(max_length=1000, description="Such as *.{js,ts} or !*.md")] = ""
+    ignore_case: bool = False
+    literal: Annotated[bool, Meta(description="The pattern is plain text")] = False
+    context: Annotated[int, Meta(ge=0, le=100, description="Lines around each match")] = 0
+    limit: Count = 100
+
+
+async def _assess(call: Grep, workspace: Workspace) -> Action:
+    return files.reading(workspace, call.path, f"grep {call.pattern!r} in")
+
+
+async def _run(call: Grep, context: ToolContext) -> ToolOutput:
+    pattern = re.escape(call.pattern) if call.literal else call.pattern
+    return await search(context, call.glob, call.limit, (pattern, call.ignore_case, call.context))
+
+
+TOOL = TypedTool(
+    "grep",
+    "Search files for lines that match, shown as path:line:text. It passes over binary files, "
+    "symlinks, and what .gitignore names.",
+    Grep,
+    _assess,
+    _run,
+    group="read",
+)

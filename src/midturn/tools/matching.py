@@ -1,0 +1,173 @@
+"""Finding the text that a model quoted, and changing only what it asked to change."""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from itertools import accumulate, islice
+
+from midturn.tools.base import ToolError
+from midturn.tools.diff import Change, common_start, lines_of
+
+MAX_MATCHES = 10_000
+MAX_COMPARED = 1_000_000  # pairs of lines or words
+PIECE = 64 * 1024  # characters; a regex holds the interpreter's lock until it is done
+
+_LOOK_ALIKES = {
+    **dict.fromkeys("\u2018\u2019\u201a\u201b", "'"),
+    **dict.fromkeys("\u201c\u201d\u201e\u201f", '"'),
+    **dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2015\u2212", "-"),
+    **dict.fromkeys("\u00a0\u2002\u2003\u2007\u2008\u2009\u200a\u202f\u205f\u3000", " "),
+}
+_LINE_ENDS = r"\r(?=\n)"
+# Also spaces at a line's end, and bytes that are not UTF-8, which `read` shows as U+FFFD.
+_TOLERANT = (
+    rf"{_LINE_ENDS}|[ \t](?<![ \t]{{2}})[ \t]*+\r?(?=\n)"
+    rf"|[{''.join(_LOOK_ALIKES)}]|[\udc80-\udcff\ufffd]+"
+)
+
+
+def _plain(found: re.Match[str]) -> str:
+    return "" if found[0][0] in "\r \t" else _LOOK_ALIKES.get(found[0], "\ufffd")
+
+
+class _Folded:
+    """A text without the differences that `pattern` finds, and the way between the two."""
+
+    def __init__(self, original: str, pattern: str) -> None:
+        self._original, self._pattern = original, re.compile(pattern)
+        self._starts, pieces = [0], []
+        while (start := self._starts[-1]) < len(original):
+            self._starts.append(original.find("\n", start + PIECE) + 1 or len(original))
+            pieces.append(self._pattern.sub(_plain, original[start : self._starts[-1]]))
+        self._folded_starts = [0, *accumulate(map(len, pieces))]
+        self._marks: dict[int, tuple[list[int], list[int]]] = {}
+        self.text = "".join(pieces)
+
+    def unfolded(self, position: int) -> int:
+        """Where `position` is in the original: before anything that was dropped there."""
+        originals, folded = self._marks_of(bisect_right(self._folded_starts, position) - 1)
+        index = bisect_left(folded, position)
+        return originals[index] - (folded[index] - position)
+
+    def folded(self, position: int) -> int:
+        originals, folded = self._marks_of(bisect_right(self._starts, position) - 1)
+        index = bisect_left(originals, position)
+        return max(folded[index] - (originals[index] - position), folded[max(index - 1, 0)])
+
+    def _marks_of(self, piece: int) -> tuple[list[int], list[int]]:
+        """Both ends of each difference in a piece, in either text."""
+        if piece not in self._marks:
+            start, end = (self._starts[piece : piece + 2] * 2)[:2]
+            shift = start - self._folded_starts[piece]
+            originals, folded = [start], [start - shift]
+            for found in self._pattern.finditer(self._original, start, end):
+                originals += found.span()
+                folded.append(found.start() - shift)
+                shift += len(found[0]) - len(_plain(found))
+                folded.append(found.end() - shift)
+            self._marks[piece] = [*originals, end], [*folded, end - shift]
+        return self._marks[piece]
+
+
+class Document:
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    @cached_property
+    def _with_plain_ends(self) -> _Folded:
+        return _Folded(self.text, _LINE_ENDS)
+
+    @cached_property
+    def _tolerant(self) -> _Folded:
+        return _Folded(self.text, _TOLERANT)
+
+    def changes(self, old: str, new: str, *, everywhere: bool) -> list[list[Change]]:
+        """For each match of `old`: an empty change at either end, and between them the real ones."""
+        verbatim = "\r" in old or "\r" not in self.text
+        if verbatim and (starts := self._find(self.text, old, everywhere)):
+            new = new if "\r" in old else new.replace("\r\n", "\n")
+            return [[Change(start, start + len(old), new)] for start in starts]
+        old, new = old.replace("\r\n", "\n"), new.replace("\r\n", "\n")
+        for view, quoted in self._views(old):
+            if starts := self._find(view.text, quoted.text, everywhere):
+                edges = [Change(0, 0, ""), *_differences(old, new), Change(len(old), len(old), "")]
+                steps = [(quoted.folded(a), quoted.folded(b), text) for a, b, text in edges]
+                return [
+                    [self._change(view, start + a, start + b, text) for a, b, text in steps]
+                    for start in starts
+                ]
+        raise ToolError(f"old_text is not in the file.{self._closest(old)}")
+
+    def line_end(self, position: int) -> str:
+        """That of the line at `position`, or else of the one before."""
+        index = self.text.find("\n", position)
+        index = index if index >= 0 else self.text.rfind("\n")
+        return "\r\n" if index > 0 and self.text[index - 1] == "\r" else "\n"
+
+    def _views(self, old: str) -> Iterator[tuple[_Folded, _Folded]]:
+        if "\r" in self.text:
+            yield self._with_plain_ends, _Folded(old, _LINE_ENDS)
+        yield self._tolerant, _Folded(old, _TOLERANT)
+
+    def _change(self, view: _Folded, start: int, end: int, text: str) -> Change:
+        start, end = view.unfolded(start), view.unfolded(end)
+        if "\n" in text:
+            text = text.replace("\n", self.line_end(start))
+        return Change(start, end, text)
+
+    def _find(self, text: str, old: str, everywhere: bool) -> list[int]:
+        step, limit = (len(old), MAX_MATCHES) if everywhere else (1, 5)
+        starts = list(islice(_occurrences(text, old, step), limit + 1))
+        if everywhere and len(starts) > limit:
+            raise ToolError(f"old_text is in the file more than {limit:,} times; use bash")
+        if len(starts) > 1 and not everywhere:
+            lines = ", ".join(str(text.count("\n", 0, start) + 1) for start in starts[:limit])
+            raise ToolError(
+                f"old_text is in the file more than once (lines {lines}"
+                f"{', …' * (len(starts) > limit)}). Quote more around it, or set replace_all."
+            )
+        return starts
+
+    def _closest(self, old: str) -> str:
+        longest = max(map(str.strip, old.split("\n")), key=len)
+        if not longest or (start := self.text.find(longest)) < 0:
+            return " Read the file again, and quote it exactly."
+        line = self.text.count("\n", 0, start) + 1
+        return f" Part of it is at line {line}: compare the lines there, and their indentation."
+
+
+def _occurrences(text: str, old: str, step: int) -> Iterator[int]:
+    start = text.find(old)
+    while start >= 0:
+        yield start
+        start = text.find(old, start + step)
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"\w+|\W", text)
+
+
+def _differences(
+    old: str, new: str, splitters: Sequence[Callable[[str], list[str]]] = (lines_of, _words)
+) -> Iterator[Change]:
+    """What turns `old` into `new`, so that the text which they share is left as the file has it."""
+    from difflib import SequenceMatcher
+
+    if not splitters:
+        yield Change(0, len(old), new)
+        return
+    a, b = splitters[0](old), splitters[0](new)
+    head = common_start(a, b)
+    tail = common_start(a[head:][::-1], b[head:][::-1])
+    offsets = [0, *accumulate(map(len, a))][head:]
+    a, b = a[head : len(a) - tail], b[head : len(b) - tail]
+    steps: Sequence[tuple[str, int, int, int, int]] = [("replace", 0, len(a), 0, len(b))]
+    if len(a) * len(b) <= MAX_COMPARED:
+        steps = SequenceMatcher(None, a, b).get_opcodes()
+    for kind, a_start, a_end, b_start, b_end in steps:
+        if kind != "equal":
+            base = offsets[a_start]
+            pair = "".join(a[a_start:a_end]), "".join(b[b_start:b_end])
+            for start, end, text in _differences(*pair, splitters[1:]):
+                yield Change(base + start, base + end, text)

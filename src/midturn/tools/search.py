@@ -1,0 +1,84 @@
+"""Running `scan` for a tool."""
+
+import asyncio
+import re
+from pathlib import Path
+
+from midturn.tools import files
+from midturn.tools.base import ToolContext, ToolError, ToolOutput
+from midturn.tools.files import MAX_BYTES
+from midturn.tools.git import Repository
+from midturn.tools.programs import script
+from midturn.tools.typed import said
+from midturn.tools.workspace import Workspace
+
+TIMEOUT = 60  # seconds
+
+
+async def search(
+    context: ToolContext, glob: str, limit: int, grep: tuple[str, bool, int] | None = None
+) -> ToolOutput:
+    import json
+
+    from midturn.process.child import Child
+
+    path, workspace = files.target(context), context.workspace
+    job = {
+        "path": path,
+        "root": str(workspace.root),
+        "secret": "(?!)" if context.permission == "full" else workspace.secret_pattern.pattern,
+        "ignore_files": _ignore_files(Path(path), workspace),
+        "glob": _glob_regex(glob.removeprefix(f"{path}/")),
+        "grep": grep,
+        "limit": limit,
+    }
+    with files.explained("search", path, workspace), files.opened(path) as descriptor:
+        if not (grep or Path(path).is_dir()):
+            raise OSError("it is not a folder")
+        child = await Child.spawn(
+            script("scan"), cwd="/", env={}, stdin=True, pass_fds=[descriptor]
+        )
+    output, note = b"", ""
+    try:
+        child.stdin.write(json.dumps({**job, "descriptor": descriptor}).encode() + b"\n")
+        async with asyncio.timeout(TIMEOUT):
+            while len(output) <= MAX_BYTES and (data := await child.stdout.read()):
+                output += data
+            if len(output) > MAX_BYTES:
+                output = output[: output.rfind(b"\n", 0, MAX_BYTES) + 1]
+                note = f"[Stopped at {MAX_BYTES // 1024} KiB. Narrow the search.]"
+            elif await child.wait():
+                raise ToolError(f"The search failed: {child.stderr_tail}")
+    except TimeoutError:
+        note = f"[Stopped after {TIMEOUT} seconds. Use a simpler pattern, or a smaller folder.]"
+    finally:
+        await child.close(grace=0)
+    return said((output.decode(errors="replace") + note).removesuffix("\n") or "No matches.")
+
+
+def _glob_regex(glob: str) -> str:
+    """A glob matches at any depth, unless it starts with `./` or `/`; `!` turns it round."""
+    from midturn.tools.scan import translate
+
+    negated, glob = glob.startswith("!"), glob.removeprefix("!") or "*"
+    depth = (
+        "" if glob.startswith(("./", "/")) else "(?:.*/)?" if "/" in glob else "(?:[^/]*/(?=.))*+"
+    )
+    regex = f"{depth}{translate(glob.removeprefix('./').lstrip('/'), braces=True)}/?"
+    regex = rf"(?s)(?!{regex}(?:/.*)?\Z).*" if negated else f"(?s){regex}"
+    try:
+        re.compile(regex)
+    except (re.error, RecursionError):
+        raise ToolError(f"{glob!r} is not a valid glob: check its brackets and braces") from None
+    return regex
+
+
+def _ignore_files(folder: Path, workspace: Workspace) -> list[tuple[str, str]]:
+    """Those above `folder`, the strongest first, each with the folder that it speaks of."""
+    repository = Repository.around(folder)
+    top = repository.top if repository else workspace.root
+    found = [(above / ".gitignore", above) for above in folder.parents if above.is_relative_to(top)]
+    if repository:
+        found.append((repository.common / "info/exclude", top))
+        found.append((workspace.locate("~/.config/git/ignore"), top))
+    return [(str(file), f"{base}".rstrip("/") + "/") for file, base in found]
