@@ -1,0 +1,1 @@
+"""midturn's own agent loop, on the model APIs of `providers`."""

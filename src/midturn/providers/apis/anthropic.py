@@ -1,0 +1,208 @@
+"""Anthropic Messages."""
+
+from midturn.core.messages import Content, Stop, Text, Thinking, Usage
+from midturn.core.resources import ToolSpec
+from midturn.providers.apis.wire import (
+    BUDGETS,
+    Api,
+    Change,
+    Json,
+    Request,
+    arguments_text,
+    count,
+    present,
+    without_last_thinking,
+)
+from midturn.providers.draft import Block, Draft, Part
+from midturn.providers.history import Round
+from midturn.providers.target import Target
+
+DEFAULT_MAX_TOKENS = 32_000  # the API wants a limit, also for a model that we know nothing of
+_LEAST_BUDGET = BUDGETS["minimal"]
+_BETAS = {
+    "effort": "mid-conversation-output-config-2026-07-01",
+    "removed": "mid-conversation-tool-changes-2026-07-01",
+    "defined": "inline-tools-2026-09-15",
+}
+_STOPS: dict[str, Stop] = {
+    "max_tokens": "length",
+    "model_context_window_exceeded": "length",
+    "refusal": "refusal",
+}
+_COUNTS = (
+    "input_tokens",
+    "output_tokens",
+    "cache_read_input_tokens",
+    "cache_creation_input_tokens",
+)
+
+
+def _headers(request: Request) -> dict[str, str]:
+    betas = [beta for change, beta in _BETAS.items() if change in request.changes]
+    if request.thinks and request.target.quirks.thinking == "budget":
+        betas.append("interleaved-thinking-2025-05-14")
+    headers = {
+        "anthropic-version": "2023-06-01",
+        "anthropic-beta": ",".join(betas),
+        "x-api-key": request.target.key,
+    }
+    return {name: value for name, value in headers.items() if value}
+
+
+def _tool(spec: ToolSpec) -> Json:
+    return {"name": spec.name, "description": spec.description, "input_schema": spec.parameters}
+
+
+def _round(round_: Round, change: Change, target: Target) -> list[Json]:
+    results = [
+        {"type": "tool_result", "tool_use_id": result.call_id, "content": _content(result.content)}
+        | ({"is_error": True} if result.is_error else {})
+        for result in round_.results
+    ]
+    turns = (
+        ("assistant", [_block(block) for block in without_last_thinking(round_.reply)]),
+        ("user", results),
+        ("user", _content(round_.said)),
+    )
+    messages: list[Json] = [{"role": role, "content": blocks} for role, blocks in turns if blocks]
+    tools = [
+        *(_tool_change("removal", "reference", name=name) for name in change.removed),
+        *(_tool_change("addition", "reference", name=name) for name in change.restored),
+        *(_tool_change("addition", "definition", definition=_tool(s)) for s in change.defined),
+    ]
+    if tools or change.effort:
+        config = change.effort and {"effort": change.effort}
+        messages.append(present(role="system", content=tools, output_config=config))
+    return messages
+
+
+def _tool_change(kind: str, given_as: str, **tool: object) -> Json:
+    return {"type": f"tool_{kind}", "tool": {"type": f"tool_{given_as}", **tool}}
+
+
+def _content(content: Content) -> list[Json]:
+    return [
+        {"type": "text", "text": block.text}
+        if isinstance(block, Text)
+        else {
+            "type": "image",
+            "source": {"type": "base64", "media_type": block.media_type, "data": block.data},
+        }
+        for block in content
+    ]
+
+
+def _block(block: Block) -> Json:
+    if isinstance(block, Text):
+        return {"type": "text", "text": block.text}
+    if isinstance(block, Thinking):
+        opaque = block.opaque or {}
+        if "data" in opaque:
+            return {"type": "redacted_thinking", "data": opaque["data"]}
+        signature = opaque.get("signature", "")
+        return {"type": "thinking", "thinking": block.text, "signature": signature}
+    return {"type": "tool_use", "id": block.id, "name": block.name, "input": block.arguments}
+
+
+def _body(request: Request) -> Json:
+    target, caching = request.target, request.caching
+    system = [{"type": "text", "text": request.system, **caching}]
+    return present(
+        model=target.model,
+        stream=True,
+        temperature=request.temperature,
+        **_limits(request),
+        **caching,
+        tools=request.tools,
+        system=system if request.system.strip() else None,
+        messages=request.rounds,
+    )
+
+
+def _limits(request: Request) -> Json:
+    """How much the model may think, and say."""
+    most = request.target.info.max_output or max(
+        request.options.max_tokens or 0, DEFAULT_MAX_TOKENS
+    )
+    limit = min(request.options.max_tokens or most, most)
+    if request.effort is None:
+        return {"max_tokens": limit}
+    if request.effort == "off":
+        return {"max_tokens": limit, "thinking": {"type": "disabled"}}
+    if request.target.quirks.thinking == "level":
+        return {
+            "max_tokens": limit,
+            "thinking": {"type": "adaptive", "display": "summarized"},
+            "output_config": {"effort": request.opening_effort or request.effort},
+        }
+    # The budget counts towards the limit, and must leave room for an answer.
+    budget = max(_LEAST_BUDGET, min(BUDGETS[request.effort], most - _LEAST_BUDGET))
+    return {
+        "max_tokens": min(limit + budget, most),
+        "thinking": {"type": "enabled", "budget_tokens": budget},
+    }
+
+
+def _read(event: Json, draft: Draft) -> None:
+    match event["type"]:
+        case "content_block_delta":
+            _read_delta(event["index"], event["delta"], draft)
+        case "content_block_start":
+            _read_start(event["index"], event["content_block"], draft)
+        case "message_start":
+            draft.model = event["message"].get("model")
+            _read_usage(event["message"].get("usage"), draft)
+        case "message_delta":
+            _read_usage(event.get("usage"), draft)
+            if reason := event["delta"].get("stop_reason"):
+                draft.stop = _STOPS.get(reason, "stop")
+        case "message_stop":
+            draft.ended = True
+
+
+def _read_start(index: int, block: Json, draft: Draft) -> None:
+    match block["type"]:
+        case "text":
+            draft.say(index, "text", block.get("text"))
+        case "thinking":
+            part = draft.say(index, "thinking", block.get("thinking"))
+            if block.get("signature"):
+                part.opaque["signature"] = block["signature"]
+        case "redacted_thinking":
+            draft.parts[index] = Part("thinking", opaque={"data": block["data"]})
+        case "tool_use":
+            whole = [arguments_text(block["input"])] if block.get("input") else []
+            draft.parts[index] = Part("call", whole, block["id"], block["name"])
+
+
+def _read_delta(index: int, delta: Json, draft: Draft) -> None:
+    match delta["type"]:
+        case "text_delta":
+            draft.say(index, "text", delta["text"])
+        case "thinking_delta":
+            draft.say(index, "thinking", delta["thinking"])
+        case "input_json_delta" if index in draft.parts:  # else it is of a tool that the API runs
+            draft.parts[index].pieces.append(delta["partial_json"])
+        case "signature_delta" if delta["signature"]:
+            opaque = draft.parts[index].opaque
+            opaque["signature"] = opaque.get("signature", "") + delta["signature"]
+
+
+def _read_usage(usage: Json | None, draft: Draft) -> None:
+    """The counts are totals so far, and an event may leave out those that did not change."""
+    old = draft.usage
+    before = (old.input, old.output, old.cache_read, old.cache_write)
+    counts = (count(usage, name) or earlier for name, earlier in zip(_COUNTS, before, strict=True))
+    draft.usage = Usage(*counts)
+
+
+API = Api(
+    path=lambda target: "/messages" if target.base_url.endswith("/v1") else "/v1/messages",
+    headers=_headers,
+    tool=_tool,
+    round=_round,
+    body=_body,
+    read=_read,
+    quirks={"tool_changes": "keep", "prefix_binding": True, "cache": "mark"},
+    lacks=("minimal",),
+)
