@@ -23,10 +23,6 @@ Steps = Generator[Query, Sequence[Any], T]
 Transaction = Callable[[], Steps[T]]
 
 
-def execute(sql: str, *values: Any) -> Steps[Sequence[Any]]:
-    return (yield Query(sql, values))
-
-
 class Driver(Protocol):
     """Each driver defines the view `living (id, address)`: the owners that are alive."""
 

@@ -20,14 +20,14 @@ async def open_store(url: str | None, home: Home) -> Store:
         except OSError as error:
             raise StoreError(f"the store {home.database} cannot be opened ({error})") from error
         driver = await _sqlite(home.database)
-    elif not is_url:
+    elif not (is_url or url.startswith(("postgresql:", "postgres:")) or "password=" in url):
         driver = await _sqlite(Path(url))
     elif scheme.lower() == "sqlite" and rest.startswith("/"):
         driver = await _sqlite(Path("/", rest.lstrip("/")))
-    elif scheme.lower() in ("postgresql", "postgres"):
+    elif is_url and scheme.lower() in ("postgresql", "postgres"):
         driver = await _postgres(f"postgresql://{rest}")
-    else:  # the rest of it may hold a password
-        raise InvalidInput(f"unknown kind of store {scheme[:20] + '://…'!r}; {_FORMS}")
+    else:  # not quoted, as it may hold a password
+        raise InvalidInput(f"that is not a store's URL; {_FORMS}")
     return SqlStore(driver)
 
 

@@ -10,7 +10,7 @@ from functools import cache, partial
 from pathlib import Path
 from queue import SimpleQueue
 from threading import Lock, Thread
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 import apsw
 
@@ -215,8 +215,7 @@ def _run(cursor: apsw.Cursor, steps: Steps[T]) -> T:
         try:
             sql, values, many, conflict = steps.send(rows)
         except StopIteration as end:
-            result: T = end.value
-            return result
+            return cast(T, end.value)
         try:
             rows = (cursor.executemany if many else cursor.execute)(
                 _numbered(sql), values

@@ -1,0 +1,157 @@
+import asyncio
+import signal
+import traceback
+from contextlib import suppress
+
+import pytest
+
+from midturn.core.errors import MidturnError, StoreError
+from midturn.store.protocol import Commit
+from tests.store.samples import chain, eventually, said, state
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def url(postgres_url):
+    return postgres_url
+
+
+class Proxy:
+    """Stands before PostgreSQL, and breaks the next COMMIT in the way that `fault` names."""
+
+    def __init__(self, port):
+        self.port = port
+        self.fault = None
+
+    async def serve(self, client, to_client):
+        server, to_server = await asyncio.open_connection("127.0.0.1", self.port)
+        answers = asyncio.create_task(self.pass_on(server, to_client))
+        with suppress(ConnectionError):
+            while data := await client.read(65536):
+                if b"COMMIT\0" in data and self.fault:
+                    fault, self.fault = self.fault, None
+                    to_client.close()
+                    if fault == "arrives late":
+                        await asyncio.sleep(0.3)
+                    if fault != "is lost":
+                        to_server.write(data)
+                    break
+                to_server.write(data)
+        to_server.write_eof()
+        await answers
+        to_server.close()
+
+    async def pass_on(self, server, to_client):
+        with suppress(ConnectionError):
+            while data := await server.read(65536):
+                if not to_client.is_closing():
+                    to_client.write(data)
+        to_client.close()
+
+
+@pytest.mark.parametrize("fault", ["is lost", "loses its answer", "arrives late"])
+async def test_a_commit_in_doubt_is_applied_exactly_once(connect, postgres, url, fault):
+    proxy = Proxy(postgres.port)
+    async with await asyncio.start_server(proxy.serve, "127.0.0.1", 0) as server:
+        port = server.sockets[0].getsockname()[1]
+        store = await connect(url.replace(f":{postgres.port}/", f":{port}/"), "me")
+
+        async def with_fault(write):
+            proxy.fault = fault
+            result = await write
+            assert proxy.fault is None
+            return result
+
+        await with_fault(store.create(Commit(state(name="a")), leased=True))
+        await with_fault(store.commit(Commit(state(name="a"), entries := chain(1, 2)), 1))
+        assert (await with_fault(store.acquire("s1"))).fence == 2
+        assert await with_fault(store.claim("k", b"r")) is None
+        assert await store.entries("s1") == entries
+        await store.close()
+
+
+@pytest.mark.parametrize("mode", ["fast", "immediate"])
+async def test_commits_ride_out_a_restart(postgres, url, connect, monkeypatch, mode):
+    monkeypatch.setattr("midturn.store.postgres.RETRY_SECONDS", 60)
+    store = await connect(url, "me")
+    restart = None
+
+    async def work(id):
+        await store.create(Commit(state(id)), leased=False)
+        seq = 0
+        while seq == 0 or not (restart and restart.done()):
+            seq += 1
+            await store.commit(Commit(state(id), [said(seq)]), 1)
+        return seq
+
+    workers = {f"s{n}": asyncio.create_task(work(f"s{n}")) for n in range(12)}
+    await eventually(lambda: store.entries("s11"))
+    restart = asyncio.create_task(asyncio.to_thread(postgres.restart, mode))
+    await restart
+    for id, worker in workers.items():
+        last = await worker
+        assert [entry.seq for entry in await store.entries(id)] == list(range(1, last + 1))
+
+
+async def test_a_frozen_owner_is_replaced_and_told_and_cannot_write(url, store, spawn):
+    child = await spawn(url)
+    assert await child.ask("flood") == "1"  # so that it freezes within a transaction
+    child.process.send_signal(signal.SIGSTOP)
+    assert await eventually(store.orphans) == ["child"]
+    record = await store.acquire("child")
+
+    child.process.send_signal(signal.SIGCONT)
+    heard = set()
+    while not {"lost", "NotOwner"} <= heard:
+        assert (line := await child.hear())
+        heard.add(line.partition(":")[0])
+    assert len(await store.entries("child")) == record.state.seq
+    await store.release("child", record.fence)
+    assert await child.ask("acquire") == "Record"
+    assert (await store.status("child")).owned
+
+
+async def test_an_owner_that_comes_back_no_longer_holds_what_it_lost(postgres, url, connect):
+    lost = asyncio.Event()
+    store = await connect(url, "me", lost.set)
+    await store.create(Commit(state(phase="turn")), leased=True)
+    postgres.sql("UPDATE midturn.owners SET expires = now()", url)
+    await lost.wait()
+    await eventually(lambda: store.owner("me"))
+    assert await eventually(store.orphans) == ["s1"]
+
+
+async def test_a_long_outage_is_an_error_and_then_passes(postgres, url, connect, monkeypatch):
+    monkeypatch.setattr("midturn.store.postgres.RETRY_SECONDS", 0.2)
+    lost = asyncio.Event()
+    store = await connect(url, "me", lost.set)
+    await store.create(Commit(state()), leased=True)
+    postgres.stop()
+    try:
+        with pytest.raises(StoreError, match="does not answer"):
+            await store.commit(Commit(state(turn=1)), 1)
+        await lost.wait()
+    finally:
+        postgres.start()
+    assert (await store.acquire("s1")).state.turn == 0
+    assert (await store.status("s1")).owned
+
+
+async def test_a_store_from_a_newer_release_is_refused(postgres, url, connect, store):
+    postgres.sql("UPDATE midturn.format SET version = 99", url)
+    with pytest.raises(StoreError, match="format 99, from a newer"):
+        await connect(url)
+    assert postgres.sql("SELECT version FROM midturn.format", url) == "99"
+
+
+async def test_errors_never_show_the_password(postgres, connect):
+    secret, host = "hunter2", f"127.0.0.1:{postgres.port}"
+    passwords = [secret, *(f"{secret}{odd}{secret}" for odd in "@/?#[")]
+    urls = [f"postgresql://midturn:{password}@{host}/none" for password in passwords]
+    urls += [f"postgresql://midturn@{host}/none?password={secret}@{secret}"]
+    urls += [f"postgresql://midturn:{secret}@127.0.0.1:port/none"]
+    for url in urls:
+        with pytest.raises(MidturnError, match=r'"none" does not exist|URL is not valid') as error:
+            await connect(url)
+        assert secret not in "".join(traceback.format_exception(error.value))
