@@ -23,8 +23,8 @@ GRACE = 0.5  # seconds between SIGTERM and SIGKILL
 _SANDBOX_SIGNS = (
     r"(?i)read-only file|resource busy|permission denied|not permitted|unreachable|EROFS|EACCES"
     r"|name resolution|resolve host|ENOTFOUND|EAI_AGAIN|getaddrinfo|dns error|dial (tcp|udp|unix)"
-    r"|(fail\w+ to|cannot|could ?n.t|unable to) (connect|fetch|establish|download)|connection refused"
-    r"|no matching distribution"
+    r"|(fail\w+ to|cannot|could ?n.t|unable to) (connect|fetch|establish|download)"
+    r"|connection refused|no matching distribution"
 )
 
 

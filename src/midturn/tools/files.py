@@ -103,7 +103,9 @@ def replace(path: str, data: bytes) -> None:
         draft = f".midturn-{os.urandom(6).hex()}.tmp"
         flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
         try:
-            with open(os.open(draft, flags, 0o600 if old else 0o666, dir_fd=folder), "wb") as file:
+            with os.fdopen(
+                os.open(draft, flags, 0o600 if old else 0o666, dir_fd=folder), "wb"
+            ) as file:
                 file.write(data)
                 file.flush()
                 if old:

@@ -91,7 +91,7 @@ class Guard:
                 status, os.lstat(path)
             ):
                 return
-            if content is None and not os.listdir(lock):
+            if content is None and not any(Path(path).iterdir()):
                 Path(path).rmdir()
             elif content is not None and os.read(lock, 100) == content.encode():
                 Path(path).unlink()
@@ -131,7 +131,9 @@ def _create(path: Path, content: str | None) -> None:
     if content is None:
         path.mkdir(MARK | 0o755)
     else:
-        with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, MARK | 0o644), "w") as file:
+        with os.fdopen(
+            os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, MARK | 0o644), "w"
+        ) as file:
             file.write(content)
 
 

@@ -39,7 +39,7 @@ class _Folded:
         self._starts, pieces = [0], []
         while (start := self._starts[-1]) < len(original):
             self._starts.append(original.find("\n", start + PIECE) + 1 or len(original))
-            pieces.append(self._pattern.sub(_plain, original[start : self._starts[-1]]))
+            pieces.append(self._fold(original[start : self._starts[-1]]))
         self._folded_starts = [0, *accumulate(map(len, pieces))]
         self._marks: dict[int, tuple[list[int], list[int]]] = {}
         self.text = "".join(pieces)
@@ -54,6 +54,13 @@ class _Folded:
         originals, folded = self._marks_of(bisect_right(self._starts, position) - 1)
         index = bisect_left(originals, position)
         return max(folded[index] - (originals[index] - position), folded[max(index - 1, 0)])
+
+    def _fold(self, piece: str) -> str:
+        plain = piece.replace("\r\n", "\n")  # most pieces need no more, and the regex is slow
+        ordinary = plain.isascii() and " \n" not in plain and "\t\n" not in plain
+        if ordinary or self._pattern.pattern == _LINE_ENDS:
+            return plain
+        return self._pattern.sub(_plain, piece)
 
     def _marks_of(self, piece: int) -> tuple[list[int], list[int]]:
         """Both ends of each difference in a piece, in either text."""
@@ -83,7 +90,7 @@ class Document:
         return _Folded(self.text, _TOLERANT)
 
     def changes(self, old: str, new: str, *, everywhere: bool) -> list[list[Change]]:
-        """For each match of `old`: an empty change at either end, and between them the real ones."""
+        """The changes for each match of `old`, of which the first and last mark its ends."""
         verbatim = "\r" in old or "\r" not in self.text
         if verbatim and (starts := self._find(self.text, old, everywhere)):
             new = new if "\r" in old else new.replace("\r\n", "\n")

@@ -72,7 +72,7 @@ def ignore_rules(text: str, base: str) -> list[Rule]:
 
 def rules_in(file: str, base: str, folder: int | None = None) -> list[Rule]:
     try:
-        with open(os.open(file, OPEN, dir_fd=folder), "rb") as opened:
+        with os.fdopen(os.open(file, OPEN, dir_fd=folder), "rb") as opened:
             data = opened.read(MAX_IGNORE_FILE) or b""
     except OSError:
         return []

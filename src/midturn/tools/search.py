@@ -61,11 +61,9 @@ def _glob_regex(glob: str) -> str:
     from midturn.tools.scan import translate
 
     negated, glob = glob.startswith("!"), glob.removeprefix("!") or "*"
-    depth = (
-        "" if glob.startswith(("./", "/")) else "(?:.*/)?" if "/" in glob else "(?:[^/]*/(?=.))*+"
-    )
-    regex = f"{depth}{translate(glob.removeprefix('./').lstrip('/'), braces=True)}/?"
-    regex = rf"(?s)(?!{regex}(?:/.*)?\Z).*" if negated else f"(?s){regex}"
+    depth = "" if glob.startswith(("./", "/")) else "(?:.*/)?"
+    regex = f"{depth}{translate(glob.removeprefix('./').strip('/'), braces=True)}(?<!/)"
+    regex = rf"(?s)(?!{regex}(?:/|\Z)).*" if negated else f"(?s){regex}/?"
     try:
         re.compile(regex)
     except (re.error, RecursionError):

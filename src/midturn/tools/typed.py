@@ -3,6 +3,7 @@
 import re
 from collections.abc import Awaitable, Callable
 from functools import cached_property
+from pathlib import PurePath
 from typing import Annotated, Any, Generic, TypeVar
 
 import msgspec
@@ -59,7 +60,8 @@ class TypedTool(Generic[A]):
 
     def _checked(self, arguments: dict[str, Any]) -> A:
         try:
-            return msgspec.convert(self._tidy(arguments), self._arguments, strict=False)
+            tidy = self._tidy(arguments)
+            return msgspec.convert(tidy, self._arguments, strict=False, dec_hook=_path)
         except (msgspec.DecodeError, UnicodeError) as error:
             problem = well_formed(str(error).replace("$.", ""))
             if unknown := re.search(r"unknown field `(.*)`\Z", problem):
@@ -82,9 +84,19 @@ def _our_name(name: str) -> str:
     return _OTHER_NAMES.get(name, name)
 
 
+def _path(kind: type, value: Any) -> Any:
+    return kind(value)  # `_path_schema` lets no other type through
+
+
+def _path_schema(kind: type) -> dict[str, Any]:
+    if not issubclass(kind, PurePath):
+        raise TypeError(f"{kind.__name__} has no form in JSON")
+    return {"type": "string"}
+
+
 def _schema(arguments: type[Struct]) -> dict[str, Any]:
-    """References are written out, as not every API follows them; only a recursive type keeps one."""
-    (top,), definitions = msgspec.json.schema_components([arguments])
+    """Not every API follows references, so only a recursive type keeps one."""
+    (top,), definitions = msgspec.json.schema_components([arguments], schema_hook=_path_schema)
     kept: dict[str, Any] = {}
 
     def inlined(node: Any, within: tuple[str, ...] = ()) -> Any:

@@ -15,6 +15,7 @@ from midturn.tools.git import Repository, expanded, resolved
 from midturn.tools.programs import trusted_path
 
 PROCESS_MEMORY = r"/proc/(?:\d+|kcore)"  # a process's environment holds the keys
+_IN_NO_NAME = r"[\0\ud800-\udc7f\udd00-\udfff]"  # the system refuses even to look for these
 _SECRET = "it is one of midturn's own files, or may hold credentials"
 
 
@@ -173,10 +174,12 @@ class Workspace:
         return ""
 
     def _resolve(self, path: str) -> str:
-        # No file has a NUL in its name, and the system refuses to look for one.
-        path = path.replace("\0", "\ufffd")
+        if not path.isprintable():
+            path = re.sub(_IN_NO_NAME, "\ufffd", path)
         absolute = self.locate(path) if path.startswith("~") else os.path.join(self.root, path)  # noqa: PTH118
-        return os.path.realpath(absolute)
+        real = os.path.realpath(absolute)
+        # At a loop of symlinks `realpath` gives up, and a `..` can then lead to one more symlink.
+        return os.path.realpath(real) if ".." in path else real
 
     def _resolve_all(self, paths: Iterable[str]) -> tuple[Path, ...]:
         return tuple(dict.fromkeys(Path(self._resolve(path)) for path in paths))
