@@ -1,0 +1,1 @@
+"""What every agent that runs as a program of its own has in common."""

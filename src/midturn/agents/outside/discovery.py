@@ -1,0 +1,142 @@
+"""An agent's models: asked of its program once, and kept on disk."""
+
+import asyncio
+import contextlib
+import os
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from midturn.core.errors import AgentError
+from midturn.core.models import ModelInfo, ModelList
+from midturn.settings.home import private_folder
+from midturn.settings.schema import ModelSettings
+
+DEADLINE = 30.0  # seconds for a probe
+MAX_AGE = 86400.0  # after which a listing probes again; checking a config does not
+RETRY_AFTER = 60.0  # for which checking a config does not repeat a probe that failed
+
+
+class Offer(Struct, frozen=True):
+    """What a probe found. The agent's current model is marked as the default."""
+
+    models: tuple[ModelInfo, ...]
+    aliases: dict[str, str] = {}  # further ids that it takes, each with the model that it is like
+    unsupported: dict[str, str] = {}  # config keys that it turned out not to have, each with why
+
+
+class _Record(Struct, frozen=True):
+    build: str
+    time: float
+    offer: Offer
+
+
+class Discovery:
+    def __init__(
+        self,
+        agent: str,
+        file: Path,
+        own: Mapping[str, ModelSettings],
+        build: Callable[[], str],
+        probe: Callable[[], Awaitable[Offer]],
+    ) -> None:
+        self._agent, self._file, self._own = agent, file, own
+        self._build, self._probe = build, probe
+        self._record: _Record | None = None
+        self._failure: AgentError | None = None
+        self._probing: asyncio.Task[None] | None = None
+        self.probed_at = float("-inf")  # by the monotonic clock
+        with contextlib.suppress(OSError, ValueError):
+            self._record = msgspec.json.decode(file.read_bytes(), type=_Record)
+
+    @property
+    def offer(self) -> Offer:
+        return self._record.offer if self._record else Offer(())
+
+    async def models(self, *, refresh: bool = False) -> ModelList:
+        """The list for a person to choose from. Raises `AgentError` when there is none."""
+        if refresh or not self._is_current(MAX_AGE):
+            await self._probe_once()
+        return self._listing()
+
+    async def known(self) -> ModelList:
+        """The same, without a wait wherever this build of the program was ever asked."""
+        failed_lately = self._failure and time.monotonic() - self.probed_at < RETRY_AFTER
+        if not self._is_current(float("inf")) and not failed_lately:
+            await self._probe_once()
+        return self._listing()
+
+    async def close(self) -> None:
+        if self._probing:
+            self._probing.cancel()
+            await asyncio.wait([self._probing])
+
+    def _is_current(self, max_age: float) -> bool:
+        record = self._record
+        return bool(
+            record and record.build == self._build() and time.time() - record.time < max_age
+        )
+
+    async def _probe_once(self) -> None:
+        if self._probing is None or self._probing.done():
+            self._probing = asyncio.create_task(self._run_probe())
+        probing = self._probing
+        await asyncio.wait([probing])  # a caller that gives up leaves it to the others
+        if probing.cancelled():
+            raise AgentError(f"{self._agent} was closed while it listed its models")
+        probing.result()
+
+    async def _run_probe(self) -> None:
+        try:
+            async with asyncio.timeout(DEADLINE):
+                self._record = _Record(self._build(), time.time(), await self._probe())
+        except TimeoutError:
+            self._failure = AgentError(f"{self._agent} did not list its models in {DEADLINE:g} s")
+        except AgentError as error:
+            self._failure = error
+        else:
+            self._failure = None
+            with contextlib.suppress(OSError):  # without a cache, the next process probes again
+                self._save()
+        self.probed_at = time.monotonic()
+
+    def _save(self) -> None:
+        draft = private_folder(self._file.parent) / f"{self._file.name}.{os.getpid()}"
+        draft.write_bytes(msgspec.json.encode(self._record))
+        draft.replace(self._file)
+
+    def _listing(self) -> ModelList:
+        source: Literal["agent", "last_known", "settings"] = "agent"
+        notice = None
+        if failure := self._failure:
+            if self._record:
+                source, notice = "last_known", f"{failure}; this is the last known list"
+            elif self._own:
+                source, notice = "settings", f"{failure}; this list is from the settings"
+            else:
+                raise AgentError(str(failure), failure.kind)
+        return ModelList(self._agent, _merged(self.offer.models, self._own), source, notice)
+
+
+def _merged(
+    offered: tuple[ModelInfo, ...], own: Mapping[str, ModelSettings]
+) -> tuple[ModelInfo, ...]:
+    """The agent's models under the user's labels, then the user's additions, with one default."""
+    models: dict[str, ModelInfo] = {}
+    for model in offered:
+        models.setdefault(model.id, model)
+    for id, settings in own.items():
+        given = {
+            field: value
+            for field, value in asdict(settings).items()
+            if value is not None and field in ModelInfo.__struct_fields__
+        }
+        models[id] = replace(models.get(id) or ModelInfo(id=id, name=id), **given)
+    defaults = [id for id in own if own[id].default] + [m.id for m in offered if m.default]
+    default = next(iter([*defaults, *models]), None)
+    return tuple(replace(model, default=model.id == default) for model in models.values())

@@ -1,0 +1,17 @@
+"""What is known of an agent's program before it runs."""
+
+from msgspec import Struct
+
+from midturn.agents.protocol import Timing, Traits
+
+
+class Profile(Struct, frozen=True, kw_only=True):
+    title: str  # as its makers write it
+    traits: Traits
+    command: tuple[str, ...] = ()  # unless the settings give another
+    install: str = ""  # the command that installs it
+    login: str = ""  # what a logged-out user should do, such as "run `codex login`"
+    tested: tuple[str, str] | None = None  # the oldest and the newest version that the tests ran
+    keys: tuple[str, ...] = ()  # globs of the API key variables that are its to use
+    timing: dict[str, Timing] = {}  # of each key in a running turn; `next_turn` if left out
+    dropped: tuple[str, ...] = ()  # variables that would override what midturn sets

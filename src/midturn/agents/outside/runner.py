@@ -1,0 +1,262 @@
+"""The part of a `Runner` that does not depend on its protocol."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Collection, Coroutine, Mapping
+from typing import Any
+
+from midturn.agents.outside.agent import OutsideAgent
+from midturn.agents.outside.recorder import Recorder
+from midturn.agents.protocol import Host, Outcome, Prompt, Timing
+from midturn.core.config import OPTION, Config, Effort, clamp_effort, clamp_reason
+from midturn.core.errors import AgentError, InvalidInput, Vetoed
+from midturn.core.events import ConfigDrifted, Notice, Retry
+from midturn.core.messages import ToolCall, UserMessage
+from midturn.core.models import ModelInfo
+from midturn.core.permission import Action
+from midturn.process.connection import Connection
+from midturn.process.frames import GARBAGE, METHOD_NOT_FOUND, Incoming, RpcError
+
+_STOPPED = Incoming("$/stopped")
+_ORDER = ("model", "effort", OPTION, "permission")  # each may reset those after it
+
+
+class OutsideRunner(ABC):
+    """Two tasks share the work, because the host may keep its caller waiting.
+
+    The connection's reader calls `route`, which never waits: it keeps state, withdraws requests,
+    and calls `stop` when the turn is over. `prompt` then gives each frame, in order, to `handle`,
+    which may use the host and the recorder. Outside a turn, frames go no further than `route`.
+    """
+
+    def __init__(
+        self, agent: OutsideAgent, host: Host, connection: Connection, config: Config
+    ) -> None:
+        self.agent, self.host, self.connection = agent, host, connection
+        self.conversation: str | None = None
+        self.config = config  # as the agent has confirmed it
+        self.model: ModelInfo | None = None
+        self.recorder = Recorder(host, self.served)
+        self.aborting = False
+        self._idle = asyncio.Event()
+        self._idle.set()
+        self._failure: BaseException | None = None
+        self._notes: list[Notice | Retry | ConfigDrifted] = []
+        self._saw_garbage = False
+        connection.route = self._route
+        connection.closed.add_done_callback(lambda _: self._idle.set())
+
+    @abstractmethod
+    async def deliver(self, key: str, value: Any) -> Outcome:
+        """Set the model, effort, permission or an option, and read it back.
+
+        The model is one that the agent lists, and the effort is clamped to `efforts`.
+        An `RpcError` counts as the agent's refusal of the value.
+        """
+
+    @abstractmethod
+    async def send(self, prompt: Prompt) -> None:
+        """Start the turn. It runs beside `handle`, so it may wait for as long as the turn lasts."""
+
+    @abstractmethod
+    def route(self, frame: Incoming) -> None: ...
+
+    @abstractmethod
+    async def handle(self, frame: Incoming) -> None: ...
+
+    @abstractmethod
+    async def interrupt(self) -> None:
+        """Ask the agent to stop, which must lead to `stop`."""
+
+    def decline(self, request: Incoming) -> Any:
+        """The answer to a request that will not be put to the user: none may read as a yes."""
+        return RpcError(METHOD_NOT_FOUND, f"midturn does not answer {request.method} now")
+
+    def served(self) -> Config:
+        """What serves a request that starts now."""
+        return self.config
+
+    def efforts(self) -> Collection[Effort] | None:
+        """What the present model offers. None: not known."""
+        return self.model.efforts if self.model else None
+
+    async def steer(self, message: UserMessage) -> bool:
+        return False
+
+    @property
+    def alive(self) -> bool:
+        return not self.connection.closed.done()
+
+    @property
+    def working(self) -> bool:
+        return not self._idle.is_set()
+
+    def timing(self, key: str, config: Config) -> Timing:
+        return self.agent.profile.timing.get(key, "next_turn")
+
+    async def reconfigure(self, config: Config, keys: Collection[str]) -> Mapping[str, Outcome]:
+        outcomes = {key: Outcome("applied", config.get(key)) for key in keys}
+        moved = {*keys, "effort"} if "model" in keys else set(keys)
+        with self.agent.understanding():
+            for key in (key for kind in _ORDER for key in sorted(moved) if key.startswith(kind)):
+                try:
+                    outcome = await self._bring(key, config.get(key))
+                except (RpcError, InvalidInput) as refusal:
+                    outcome = Outcome("failed", self.config.get(key), str(refusal))
+                if outcome.status != "failed":
+                    self.config = self.config.updated({key: outcome.effective})
+                if key in keys or outcome.status == "applied":
+                    outcomes[key] = outcome
+        return outcomes
+
+    async def _bring(self, key: str, value: Any) -> Outcome:
+        if why := self.agent.discovery.offer.unsupported.get(key):
+            return Outcome("unsupported", reason=why)
+        if key == "model":
+            return await self._bring_model(value)
+        if key == "effort":
+            return await self._bring_effort(value)
+        if key == "permission" and (why := self.agent.cannot_hold(value)):
+            raise InvalidInput(why)
+        return await self.deliver(key, value)
+
+    async def _bring_model(self, id: str | None) -> Outcome:
+        try:
+            model, _ = await self.agent.choose(id)
+        except AgentError:  # there is no list, so the live agent is the judge
+            model = None
+        if (id := model.id if model else id) is None:
+            return Outcome("applied", self.config.model)
+        outcome = await self.deliver("model", id)
+        if outcome.status == "applied":
+            self.model = model
+        return outcome
+
+    async def _bring_effort(self, wanted: Effort | None) -> Outcome:
+        if wanted is None:
+            return Outcome("applied")
+        offered = self.efforts()
+        effort = wanted if offered is None else clamp_effort(wanted, offered)
+        outcome = await self.deliver("effort", effort)
+        if offered is not None and outcome == Outcome("applied", effort) and effort != wanted:
+            return Outcome("applied", effort, clamp_reason(str(self.config.model), offered))
+        return outcome
+
+    async def prompt(self, prompt: Prompt) -> None:
+        self.recorder = Recorder(self.host, self.served)
+        self.aborting, self._failure = False, None
+        if self.alive:
+            self._idle.clear()
+        sending = asyncio.create_task(self._or_stop(self.send(prompt)))
+        try:
+            with self.agent.understanding():
+                await self._consume()
+        except BaseException:
+            self.connection.close(f"{self.connection.name} was stopped: its turn broke off")
+            raise
+        finally:
+            sending.cancel()
+        if self._failure and not self.aborting:
+            raise self._failure
+        if not self.aborting:
+            await self.recorder.finish()
+
+    async def _consume(self) -> None:
+        while True:
+            await self._report_notes()
+            frame = await self.connection.receive()
+            if frame is _STOPPED:
+                return await self._report_notes()
+            await self.handle(frame)
+
+    async def _report_notes(self) -> None:
+        while self._notes:
+            await self.host.report(self._notes.pop(0))
+
+    async def _or_stop(self, work: Coroutine[Any, Any, None]) -> None:
+        try:
+            with self.agent.understanding():
+                await work
+        except Exception as error:
+            self.stop(error)
+
+    def stop(self, failure: BaseException | None = None) -> None:
+        """The agent has stopped. `prompt` ends once it has handled the frames that came before."""
+        if self.working:
+            self._failure = failure
+            self._idle.set()
+            self._decline_all()
+            self.connection.post(_STOPPED)
+
+    def note(self, event: Notice | Retry | ConfigDrifted) -> None:
+        """Report `event` from where the host must not be called: it goes out with the turn."""
+        self._notes.append(event)
+
+    def note_lost(self, conversation: str, why: object) -> None:
+        text = (
+            f"{self.connection.name} could not load its conversation {conversation} ({why}); "
+            "a new one is started, and given the history"
+        )
+        self.note(Notice("conversation_lost", text))
+
+    def approve(
+        self,
+        request: Incoming,
+        call: ToolCall,
+        assess: Callable[[ToolCall], Awaitable[Action]],
+        answer: Callable[[ToolCall | Vetoed], Any],
+    ) -> None:
+        """Put `call` to the host while other frames go on, and reply with `answer(verdict)`.
+
+        The verdict is the call as hooks left it, or the refusal.
+        """
+
+        async def decide(_: Any) -> Any:
+            try:
+                return answer((await self.host.authorize(call, assess)).call)
+            except Vetoed as veto:
+                return answer(veto)
+            except Exception as error:  # a fault on our side is never a yes
+                return answer(Vetoed(str(error)))
+
+        self.connection.serve(request, decide)
+
+    async def abort(self) -> None:
+        if self.working:
+            self.aborting = True
+            interrupting = asyncio.create_task(self._interrupt())
+            await asyncio.sleep(0)  # the agent hears of it first, or it would act on the refusals
+            self._decline_all()
+            try:
+                await self._idle.wait()
+            finally:
+                interrupting.cancel()
+        if not self.alive:
+            await self.close()
+
+    async def _interrupt(self) -> None:
+        try:
+            await self.interrupt()
+        except (AgentError, RpcError) as error:
+            if self.working:
+                self.connection.close(f"{self.connection.name} could not be interrupted: {error}")
+
+    async def close(self) -> None:
+        await self.connection.end()
+
+    def _decline_all(self) -> None:
+        for request in self.connection.unanswered:
+            self.connection.reply(request.id, self.decline(request))
+
+    def _route(self, frame: Incoming) -> bool:
+        if frame.method == GARBAGE:
+            if not self._saw_garbage:
+                text = f"{self.connection.name} wrote a line that is no frame: {frame.params!r}"
+                self.note(Notice("agent_garbage", text))
+            self._saw_garbage = True
+            return False
+        self.route(frame)
+        if frame.id is not None and (self.aborting or not self.working):
+            self.connection.reply(frame.id, self.decline(frame))
+            return False
+        return self.working
