@@ -104,7 +104,8 @@ async def test_a_frozen_owner_is_replaced_and_told_and_cannot_write(url, store, 
     child.process.send_signal(signal.SIGCONT)
     heard = set()
     while not {"lost", "NotOwner"} <= heard:
-        assert (line := await child.hear())
+        line = await child.hear()
+        assert line
         heard.add(line.partition(":")[0])
     assert len(await store.entries("child")) == record.state.seq
     await store.release("child", record.fence)

@@ -5,13 +5,16 @@ import stat
 import subprocess
 import sys
 import tempfile
+import time
 from contextlib import closing
 from pathlib import Path
 
 import apsw
 import pytest
+import uvloop
 
 from midturn.core.errors import InvalidInput, StoreError
+from midturn.store.open import open_store
 from midturn.store.protocol import Commit
 from tests.store.samples import chain, eventually, state
 
@@ -107,6 +110,7 @@ READ_THEN_JOIN = """
 import asyncio, sys
 from midturn.core.errors import StoreError
 from midturn.store.open import open_store
+from midturn.store.open import open_store
 from midturn.store.protocol import Commit
 from tests.store.samples import state
 async def main():
@@ -167,3 +171,25 @@ async def test_a_forked_child_does_not_keep_its_dead_parent_alive(url, store, sp
     assert await child.ask("fork") == "forked"
     child.process.kill()
     assert await eventually(store.orphans) == ["child"]
+
+
+@pytest.mark.slow
+def test_a_loop_that_never_rests_does_not_starve_commits(url, home):
+    async def main():
+        store = await open_store(url, home)
+        await store.create(Commit(state()), leased=False)
+        commits = asyncio.create_task(commit_in_turn(store))
+        began = time.thread_time()  # CPU time, which a loaded machine does not stretch
+        while not commits.done() and time.thread_time() - began < 5:
+            sum(range(50_000))
+            await asyncio.sleep(0)
+        commits.cancel()
+        stored = await store.entries("s1")
+        await store.close()
+        return len(stored)
+
+    async def commit_in_turn(store):
+        for entry in chain(1, 20):
+            await store.commit(Commit(state(), [entry]), 1)
+
+    assert uvloop.run(main()) == 20

@@ -22,6 +22,10 @@ _SESSION = {
     "synchronous_commit": "on",
     # A process that freezes within a transaction must not keep its rows from the next owner.
     "idle_in_transaction_session_timeout": "3500",
+    # Every query has its index. Statistics from before a session grew must not argue against it.
+    "enable_seqscan": "off",
+    "enable_sort": "off",
+    "jit": "off",
 }
 _PASSING = (
     OSError,

@@ -17,6 +17,7 @@ import apsw
 from midturn.core.errors import Conflict, StoreError
 from midturn.settings.home import private_folder
 from midturn.store.driver import Query, Steps, T, Transaction
+from midturn.store.lender import Lender
 from midturn.store.locks import Locks
 from midturn.store.migrations import FORMAT, SQLITE, migrate, stored_format
 from midturn.store.protocol import Owner
@@ -47,6 +48,7 @@ class Sqlite:
         self.name = str(path)
         self._locks = Locks(path.with_name(f"{path.name}-owners"))
         self._loop = asyncio.get_running_loop()
+        self._lender = Lender(self._loop)
         self._idle: list[apsw.Connection] = []
         self._readers = ThreadPoolExecutor(READERS, "midturn-store-read")
         self._jobs: SimpleQueue[_Job | None] = SimpleQueue()
@@ -83,16 +85,17 @@ class Sqlite:
         _create_private(Path(self.name))
         connection = apsw.Connection(self.name, apsw.SQLITE_OPEN_READWRITE)
         connection.set_busy_timeout(BUSY_SECONDS * 1000)
-        connection.create_scalar_function("alive", lambda id: self._locks.alive(str(id)), 1)
+        connection.create_scalar_function("alive", lambda *ids: self._locks.alive(str(*ids)), 1)
         connection.execute(
             "PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;"
             "CREATE TEMP VIEW living AS SELECT id, address FROM owners WHERE alive(id)"
         )
         return connection
 
-    def _on_reader(self, work: Callable[[apsw.Connection], T]) -> asyncio.Future[T]:
+    async def _on_reader(self, work: Callable[[apsw.Connection], T]) -> T:
         self._check_open()
-        return self._loop.run_in_executor(self._readers, self._connected, work)
+        with self._lender:
+            return await self._loop.run_in_executor(self._readers, self._connected, work)
 
     def _connected(self, work: Callable[[apsw.Connection], T]) -> T:
         try:
@@ -118,7 +121,8 @@ class Sqlite:
             self._writer.start()
         future: asyncio.Future[T] = self._loop.create_future()
         self._jobs.put(_Job(transaction, future))
-        return await future
+        with self._lender:
+            return await future
 
     def _serve(self) -> None:
         """Whatever arrived during one commit shares the next."""
