@@ -31,7 +31,7 @@ class Catalogue:
         self._loaded: dict[str, dict[str, ModelInfo]] = {}
 
     def models(self, provider: str) -> list[ModelInfo]:
-        """The newest first. Empty for a provider that the catalogue lacks."""
+        """Roughly the newest first. Empty for a provider that the catalogue lacks."""
         return list(self._of(provider).values())
 
     def lookup(self, provider: str, model: str) -> ModelInfo | None:

@@ -12,7 +12,18 @@ from midturn.core.errors import InvalidInput
 
 Keys = tuple[str, ...]
 
-_TOML_WORDS = {"`object`": "a table", "`array`": "a list", " | null": "", "`str`": "text in quotes"}
+_TOML_WORDS = {
+    "Expected": "expected",
+    " | null": "",
+    "`object`": "a table",
+    "`array`": "a list",
+    "`str`": "text",
+    "`int`": "a whole number",
+    "`float`": "a number",
+    "`bool`": "true or false",
+    "`bool | array`": "true, false or a list",
+    "`bool | str`": "true, false or text",
+}
 
 
 class Fault(InvalidInput):
@@ -35,7 +46,7 @@ def mend(value: Any, kind: Any, keys: Keys = ()) -> Any:
             mend(key, arguments[0], keys): mend(item, arguments[1], (*keys, key))
             for key, item in value.items()
         }
-    if isinstance(kind, msgspec.StructMeta) and isinstance(value, dict):
+    if isinstance(value, dict) and hasattr(kind, "__struct_fields__"):
         fields = {field.name: field.type for field in msgspec.structs.fields(kind)}
         for key in (key for key in value if key not in fields):
             what = f"[{'.'.join(keys)}] key" if keys else "table"
@@ -44,7 +55,7 @@ def mend(value: Any, kind: Any, keys: Keys = ()) -> Any:
     try:
         msgspec.convert(value, kind)
     except msgspec.ValidationError as error:
-        cause = str(error).replace("Expected", "expected")
+        cause = str(error)
         for python, toml in _TOML_WORDS.items():
             cause = cause.replace(python, toml)
         raise _at(keys, Fault(f"{'.'.join(keys)}: {cause}")) from None

@@ -7,7 +7,7 @@ from midturn.settings.home import private_folder
 
 
 def write_private(path: Path, content: bytes, *, replace: bool = True) -> None:
-    """Write all of it or nothing, durably, for its owner only. Without `replace`, the first wins."""
+    """Write all or nothing, durably, for its owner only. Without `replace`, the first wins."""
     if not path.parent.exists():
         private_folder(path.parent)
     draft = path.with_name(f".{path.name}.{os.urandom(6).hex()}")
@@ -32,7 +32,7 @@ def write_private(path: Path, content: bytes, *, replace: bool = True) -> None:
 def read_start(path: Path, size: int) -> bytes | None:
     """Up to `size` bytes of a regular file, or None when nothing is there."""
     if not path.is_file():
-        if path.exists():  # a pipe or a device might never end
+        if os.path.lexists(path):  # a dead link, or a pipe or device that might never end
             raise OSError(0, "not a regular file")
         return None
     with path.open("rb") as file:

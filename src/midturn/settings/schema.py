@@ -1,14 +1,16 @@
 """What a settings file can say."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from midturn.core.config import Effort
 from midturn.core.models import Prices
 from midturn.core.permission import Permission
 from midturn.core.policy import Policy
 from midturn.core.resources import StreamOptions
+
+Size = Annotated[int, Meta(ge=1)]  # in tokens
 
 
 class _Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -39,8 +41,8 @@ class ModelSettings(_Table, frozen=True, kw_only=True):
     """What is left out comes from the catalogue, or from the agent."""
 
     name: str | None = None
-    context_window: int | None = None
-    max_output: int | None = None
+    context_window: Size | None = None
+    max_output: Size | None = None
     efforts: tuple[Effort, ...] | None = None
     images: bool | None = None
     prices: Prices | None = None
