@@ -13,6 +13,7 @@ class Builtin(Struct, frozen=True, kw_only=True):
     base_url_env: str | None = None  # the variable by which the vendor's own SDK is redirected
     key_envs: tuple[str, ...] = ()  # none: a local server, which is asked for its models
     preferred: tuple[str, ...] = ()  # the first of these that the catalogue has is the default
+    images: bool = False  # whether a model that the catalogue lacks is taken to see them
     quirks: dict[str, Any] = {}
 
 
@@ -24,6 +25,7 @@ BUILTIN = {
         base_url="https://api.anthropic.com",
         base_url_env="ANTHROPIC_BASE_URL",
         key_envs=("ANTHROPIC_API_KEY",),
+        images=True,
         preferred=("claude-sonnet-5-6", "claude-sonnet-5-5"),
     ),
     "openai": Builtin(
@@ -31,6 +33,7 @@ BUILTIN = {
         base_url="https://api.openai.com/v1",
         base_url_env="OPENAI_BASE_URL",
         key_envs=("OPENAI_API_KEY",),
+        images=True,
         preferred=("gpt-6.2-sol", "gpt-5.5"),
         quirks={"tool_changes": "allow", "cache": "key"},
     ),
@@ -39,6 +42,7 @@ BUILTIN = {
         base_url="https://generativelanguage.googleapis.com",
         base_url_env="GOOGLE_GEMINI_BASE_URL",
         key_envs=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+        images=True,
         preferred=("gemini-3.8-flash", "gemini-flash-latest"),
     ),
     "openrouter": Builtin(

@@ -1,6 +1,7 @@
 """Sends one request, and reads its reply."""
 
 import asyncio
+import io
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from typing import Any
@@ -14,7 +15,7 @@ from midturn.core.messages import AssistantMessage, ToolCall
 from midturn.providers.apis.registry import load_api
 from midturn.providers.apis.wire import Api, Json, Request, bearer, encode
 from midturn.providers.draft import Block, Draft, Shown
-from midturn.providers.failures import MAX_MESSAGE, Failure, classify
+from midturn.providers.failures import Failure, classify
 from midturn.providers.http import Http
 from midturn.providers.sse import EventParser, EventTooLarge
 from midturn.providers.target import Target
@@ -24,10 +25,13 @@ Show = Callable[[Shown, str], Awaitable[None]]
 
 MAX_STREAM = 256 << 20
 MAX_ERROR = 64 << 10
+MAX_MESSAGE = 600
+LARGE_BODY = 1 << 20  # from here on it is written in pieces, between which other work runs
 CONNECT_TIMEOUT = 30
 CLOSE_TIMEOUT = 0.25
 LIST_TIMEOUT = 3
 
+_JSON = {"content-type": "application/json"}
 _decode = msgspec.json.Decoder(Json).decode
 # What a reader raises when an event is not JSON, or has another shape than its API's.
 _MALFORMED = (msgspec.DecodeError, ValueError, LookupError, TypeError, AttributeError)
@@ -46,7 +50,7 @@ async def send(http: Http, rendered: Rendered, body: bytes, show: Show) -> Assis
             await reader.read(response, show, request.options.idle_timeout)
         draft, content = reader.draft, reader.content()
     except Failure as failure:
-        failure.args = (_worded(str(failure), target),)
+        failure.args = (_worded(failure, target),)
         raise failure from None
     stop = draft.stop or "stop"
     if stop == "stop" and any(isinstance(block, ToolCall) for block in content):
@@ -68,7 +72,9 @@ async def list_models(http: Http, base_url: str, key: str | None) -> list[str]:
     with suppress(aiohttp.ClientError, TimeoutError, *_MALFORMED):
         async with (
             asyncio.timeout(LIST_TIMEOUT),
-            http.session.get(url, headers=bearer(key), allow_redirects=False) as response,
+            http.session.get(
+                url, headers=bearer(key), allow_redirects=False, proxy=http.proxy(base_url)
+            ) as response,
         ):
             listing = _decode(await _start_of(response, 4 << 20))
             return [str(model["id"]) for model in listing["data"] or ()]
@@ -78,13 +84,14 @@ async def list_models(http: Http, base_url: str, key: str | None) -> list[str]:
 async def _post(http: Http, request: Request, body: bytes) -> aiohttp.ClientResponse:
     target, idle = request.target, request.options.idle_timeout
     api = load_api(target.api)
-    layers = (api.headers(request), target.headers, request.options.headers)
+    layers = (_JSON, api.headers(request), target.headers, request.options.headers)
     headers = {name.lower(): value for layer in layers for name, value in layer.items()}
     try:
         async with asyncio.timeout(idle):
             return await http.session.post(
                 target.base_url + api.path(target),
-                data=aiohttp.BytesPayload(body, content_type="application/json"),
+                data=body if len(body) < LARGE_BODY else io.BytesIO(body),
+                proxy=http.proxy(target.base_url),
                 headers=headers,
                 allow_redirects=False,  # the key would go along
                 timeout=aiohttp.ClientTimeout(connect=CONNECT_TIMEOUT, sock_read=idle),
@@ -99,6 +106,8 @@ def _unreached(error: Exception, target: Target) -> Failure:
         return Failure(f"{host} did not answer in time")
     if isinstance(error, aiohttp.ClientSSLError):
         return Failure(f"no secure connection to {host}: {error}", transient=False)
+    if isinstance(error, aiohttp.InvalidURL):  # its text may have a proxy's password
+        return Failure(f"the address of {host} or its proxy is wrong", "invalid", transient=False)
     if isinstance(error, ValueError):
         return Failure(f"the request cannot be sent: {error}", "invalid", transient=False)
     # The text of a response error has the address, in which a proxy's password can be.
@@ -106,11 +115,15 @@ def _unreached(error: Exception, target: Target) -> Failure:
     return Failure(f"cannot reach {host}: {reason}")
 
 
-def _worded(message: str, target: Target) -> str:
+def _worded(failure: Failure, target: Target) -> str:
+    message, advice = str(failure), ""
+    if failure.kind == "auth":
+        where = " or ".join(target.key_envs) or f"api_key_env in [providers.{target.provider}]"
+        advice = f"; check {where}"
     for secret in (target.key, *target.headers.values()):
         if secret and len(secret) >= 6:  # shorter ones are stand-ins, and parts of common words
             message = message.replace(secret, "[hidden]")
-    return f"{target.info.id}: {message[:MAX_MESSAGE]}"
+    return f"{target.info.id}: {message[:MAX_MESSAGE]}{advice}"
 
 
 class _Reader:

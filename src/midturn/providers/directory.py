@@ -92,7 +92,9 @@ class Directory:
         name, _, model = model_id.partition("/")
         provider = self.provider(name)
         listed = self._catalogue.lookup(provider.like, model) if provider.like else None
-        info = replace(listed or ModelInfo(id="", name=model), id=model_id)
+        # An image that a model cannot take would make it refuse the whole conversation.
+        images = provider.builtin is not None and provider.builtin.images
+        info = replace(listed or ModelInfo(id="", name=model, images=images), id=model_id)
         if own := provider.settings.models.get(model):
             info = with_settings(info, own)
         if (listed or own) and info.efforts is None:
@@ -125,6 +127,7 @@ class Directory:
             api=provider.api,
             base_url=provider.base_url,
             key=key,
+            key_envs=provider.key_envs,
             headers=headers,
             quirks=_quirks(provider, model),
             origin=hashlib.sha256(repr(account).encode()).hexdigest()[:16],

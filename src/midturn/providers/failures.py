@@ -9,8 +9,6 @@ import msgspec
 
 from midturn.core.errors import FailureKind
 
-MAX_MESSAGE = 600
-
 
 def _any_of(*patterns: str) -> str:
     return "(?i)" + "|".join(patterns)

@@ -8,6 +8,7 @@ import hashlib
 import re
 from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -27,7 +28,7 @@ from midturn.providers.draft import Block
 from midturn.providers.target import Target
 
 IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
-NO_RESULT = "No result was recorded for this call; whether it ran is not known."
+NO_RESULT = Text("No result was recorded for this call; whether it ran is not known.")
 _TOOL_NAME = re.compile(r"[a-zA-Z_][a-zA-Z0-9_-]{0,63}")
 
 
@@ -48,11 +49,13 @@ def starts_round(messages: Sequence[Message], index: int) -> bool:
 
 def is_sent(message: Message) -> bool:
     """Whether this is a reply that said or did something. Calls count even in a failed one."""
-    return isinstance(message, AssistantMessage) and any(
-        isinstance(block, ToolCall)
-        or (isinstance(block, Text) and message.stop != "error" and _has_words(block))
-        for block in message.content
-    )
+    if isinstance(message, AssistantMessage):
+        for block in message.content:
+            if isinstance(block, ToolCall):
+                return True
+            if isinstance(block, Text) and message.stop != "error" and _has_words(block):
+                return True
+    return False
 
 
 def _is_outside(message: Message) -> bool:
@@ -80,7 +83,7 @@ def make_round(
                 if isinstance(block, ToolCall):
                     waiting[block.id].append(len(results))
                     block = _legal(block, target, ids)
-                    results.append(ToolResult.failure(block, NO_RESULT))
+                    results.append(ToolResult(block.id, block.name, (NO_RESULT,), is_error=True))
                 reply.append(block)
         elif not isinstance(message, ToolResult):
             said += _content(message.content, target) or _silent(message, target)
@@ -92,7 +95,7 @@ def make_round(
         else:
             said += (Text(f"A result of the tool {message.name}:"),)
             said += _content(message.content, target)
-    if not own:
+    if not own and len(reply) > 1:
         reply.sort(key=lambda block: isinstance(block, ToolCall))
     if not target.quirks.result_images:
         said[:0] = _move_images(results)
@@ -153,9 +156,11 @@ def _legal(call: ToolCall, target: Target, ids: dict[str, None]) -> ToolCall:
         while call_id in ids:
             call_id = _digest(call_id)
     ids[call_id] = None
-    return replace(call, id=call_id, name=wire_name(call.name))
+    name = wire_name(call.name)
+    return call if (call_id, name) == (call.id, call.name) else replace(call, id=call_id, name=name)
 
 
+@lru_cache(maxsize=1024)
 def wire_name(name: str) -> str:
     """A tool's name in a form that every API takes."""
     if _TOOL_NAME.fullmatch(name):

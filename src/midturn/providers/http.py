@@ -1,16 +1,19 @@
 """The one pool of connections that all of a runtime's model requests share."""
 
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 if TYPE_CHECKING:
     from aiohttp import ClientSession
 
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
 KEEP_ALIVE = 60  # seconds: most tool calls end in time for the next step to reuse the connection
 
 
 class Http:
     def __init__(self) -> None:
         self._session: ClientSession | None = None
+        self._proxies: dict[str, str | None] = {}
 
     @property
     def session(self) -> "ClientSession":
@@ -21,9 +24,23 @@ class Http:
                 connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=KEEP_ALIVE),
                 cookie_jar=aiohttp.DummyCookieJar(),
                 headers={"user-agent": "midturn"},
-                trust_env=True,
             )
         return self._session
+
+    def proxy(self, base_url: str) -> str | None:
+        """The proxy that the environment names for this address.
+
+        aiohttp's `trust_env` would look it up again in a thread for every request, and would
+        also apply ~/.netrc, which clashes with a key.
+        """
+        if base_url not in self._proxies:
+            from urllib.request import getproxies, proxy_bypass
+
+            address, proxy = urlsplit(base_url), None
+            if address.hostname not in LOOPBACK and not proxy_bypass(address.netloc):
+                proxy = getproxies().get(address.scheme)
+            self._proxies[base_url] = f"http://{proxy}" if proxy and "://" not in proxy else proxy
+        return self._proxies[base_url]
 
     async def close(self) -> None:
         session, self._session = self._session, None

@@ -18,6 +18,7 @@ class Target(Struct, frozen=True, kw_only=True):
     api: str
     base_url: str
     key: str | None
+    key_envs: tuple[str, ...]
     headers: dict[str, str]
     quirks: Quirks
     origin: str  # signed and encrypted data goes back only to where this is the same

@@ -84,6 +84,10 @@ class Transcript:
         self._ids: dict[str, None] = {}
         self._clean_start = 0
 
+    def backlog(self, messages: Sequence[Message]) -> int:
+        """How many of `messages` the next `render` may have to encode."""
+        return len(messages) - (len(self._seen) if messages is self._source else 0)
+
     def render(self, conversation: Conversation) -> Rendered:
         self._follow(conversation.messages)
         active = _select(conversation.tools, conversation.active)
@@ -133,12 +137,15 @@ class Transcript:
             if (reply := self._own(seen[index])) and (reply.prefix or "").endswith(_CLEAN_START):
                 self._clean_start = index
         kept = len(self._encoded)
-        while kept:
-            end = self._states[kept].end
-            if end <= same and end < len(seen) and starts_round(seen, end):
-                break
+        while kept and not self._stands(self._states[kept].end, same):
             kept -= 1
         self._rewind(kept)
+
+    def _stands(self, end: int, same: int) -> bool:
+        """Whether the round before `end` stays as it is, when `same` messages are unchanged."""
+        if end == same < len(self._seen):  # it was the open round, and may have got its reply
+            return bool(self._own(self._seen[end])) and starts_round(self._seen, end)
+        return end < same
 
     def _rewind(self, rounds: int) -> None:
         del self._encoded[rounds:], self._states[rounds + 1 :]
@@ -170,8 +177,9 @@ class Transcript:
     def _add_round(self, conversation: Conversation) -> None:
         seen, state, place = self._seen, self._states[-1], len(self._encoded)
         start = state.end
-        later = range(start + 1 if place else 0, len(seen))
-        end = next((i for i in later if starts_round(seen, i)), len(seen))
+        end = start + 1 if place else 0  # the first round is what precedes the first reply
+        while end < len(seen) and not starts_round(seen, end):
+            end += 1
         messages = seen[start:end]
 
         reply = self._own(messages[0]) if place and start >= self._head.trusted_from else None

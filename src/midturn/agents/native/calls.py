@@ -27,8 +27,11 @@ _NOT_RUN: dict[Stop, str] = {
 
 
 class Calls:
+    """Lasts for one prompt."""
+
     def __init__(self, host: Host) -> None:
         self._host = host
+        self._stopped = False
         self._running: set[asyncio.Future[None]] = set()  # one for each tool that is at work
 
     async def run(self, reply: AssistantMessage, tools: Mapping[str, Tool]) -> list[ToolResult]:
@@ -42,10 +45,16 @@ class Calls:
             results += await self._together(list(neighbours), tools, _NOT_RUN.get(reply.stop))
         return results
 
-    async def ended(self) -> None:
-        """Wait for the tools that are at work."""
+    async def stop(self) -> None:
+        """Start no more calls, and wait for the tools that are at work."""
+        self._stopped = True
         if self._running:
             await asyncio.wait(self._running)
+
+    def _unless_stopped(self) -> None:
+        """A cancellation can be late to reach a task, and a tool can swallow it."""
+        if self._stopped:
+            raise asyncio.CancelledError
 
     async def _together(
         self, calls: Sequence[ToolCall], tools: Mapping[str, Tool], refusal: str | None
@@ -74,6 +83,7 @@ class Calls:
             except Vetoed as veto:
                 result = ToolResult.failure(call, f"The result was withheld: {veto}")
         await host.record(result)
+        self._unless_stopped()
         return result
 
     async def _execute(self, call: ToolCall, tool: Tool) -> tuple[ToolCall, ToolResult]:
@@ -86,6 +96,7 @@ class Calls:
         running = asyncio.get_running_loop().create_future()
         try:
             grant = await host.authorize(call, assess)
+            self._unless_stopped()
             self._running.add(running)
             call, progress = grant.call, partial(host.progress, call.id)
             context = ToolContext(
@@ -94,6 +105,10 @@ class Calls:
             return call, _result_of(call, await tool.run(call.arguments, context))
         except _HOST_ERRORS:
             raise
+        except asyncio.CancelledError:
+            if self._stopped or (task := asyncio.current_task()) is None or task.cancelling():
+                raise
+            return call, ToolResult.failure(call, "Something that the tool awaited was cancelled.")
         except (Vetoed, ToolError) as error:
             return call, ToolResult.failure(call, str(error) or type(error).__name__)
         except Exception as error:

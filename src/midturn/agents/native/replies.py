@@ -25,6 +25,7 @@ from midturn.providers.http import Http
 from midturn.providers.target import Target
 from midturn.providers.transcript import Conversation, Rendered, Transcript
 
+LONG_BACKLOG = 1000  # messages; more would hold up the event loop for over 10 ms
 FIRST_DELAY = 0.5  # seconds; it doubles with each retry
 
 
@@ -43,7 +44,8 @@ class Replies:
             step = await host.begin_step()
             transcript = self._transcript_for(step)
             conversation = await self._conversation(step, transcript.target)
-            rendered = transcript.render(replace(conversation, unsigned=refused_by is transcript))
+            conversation = replace(conversation, unsigned=refused_by is transcript)
+            rendered = await self._render(transcript, conversation)
             await self._announce_stale(rendered)
             try:
                 return step, await self._ask(step, rendered)
@@ -91,6 +93,14 @@ class Replies:
             options=options,
             cache_key=host.session_id,
         )
+
+    async def _render(self, transcript: Transcript, conversation: Conversation) -> Rendered:
+        if transcript.backlog(conversation.messages) < LONG_BACKLOG:
+            return transcript.render(conversation)
+        self._transcript = None  # if this is cancelled, the thread goes on with it alone
+        rendered = await asyncio.to_thread(transcript.render, conversation)
+        self._transcript = transcript
+        return rendered
 
     async def _announce_stale(self, rendered: Rendered) -> None:
         """Once for each change that voids signatures, and not at every request after it."""

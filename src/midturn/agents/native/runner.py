@@ -29,6 +29,7 @@ class NativeRunner:
         return {key: Outcome("applied", config.get(key)) for key in keys}
 
     async def prompt(self, prompt: Prompt) -> None:
+        self._calls = Calls(self._host)
         loop = self._loop = asyncio.create_task(self._run())
         try:
             await asyncio.wait([loop])
@@ -45,7 +46,7 @@ class NativeRunner:
         # A second cancellation would cut short the tools' own cleaning up.
         if self._loop and not self._loop.cancelling():
             self._loop.cancel()
-        await self._calls.ended()
+        await self._calls.stop()
 
     async def close(self) -> None:
         self.alive = False

@@ -80,14 +80,15 @@ def encode(value: object) -> bytes:
     try:
         return msgspec.json.encode(value)
     except UnicodeEncodeError:  # a lone surrogate, from a path or a hook
-        import json
-
-        text = json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=_unraw)
-        return well_formed(text).encode()
+        return msgspec.json.encode(_mended(value))
 
 
-def _unraw(raw: Raw) -> Any:
-    return msgspec.json.decode(raw)
+def _mended(value: object) -> object:
+    if isinstance(value, dict):
+        return {_mended(key): _mended(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_mended(item) for item in value]
+    return well_formed(value) if isinstance(value, str) else value
 
 
 def present(**fields: Any) -> Json:
