@@ -6,6 +6,9 @@ from pathlib import Path
 
 import pytest
 
+import midturn
+from midturn.testing import ModelServer
+
 # Everything else is dropped, keys and model variables above all.
 KEPT_VARIABLES = ("CI", "LANG", "TERM", "TMPDIR", "PYTEST_CURRENT_TEST")
 AGENT_PROGRAMS = {"claude", "codex", "gemini", "opencode", "qwen"}
@@ -50,3 +53,46 @@ def pytest_runtest_makereport():
         report.outcome = "failed"
         report.longrepr = f"CI must not skip: {report.longrepr}"
     return report
+
+
+@pytest.fixture
+async def server():
+    """The strict model server. A test fails if it refused a request."""
+    async with ModelServer() as server:
+        yield server
+    assert [request.refusal for request in server.refusals] == []
+
+
+@pytest.fixture
+def home(server):
+    """midturn's home, with the server's providers; `add_settings` writes more."""
+    home = Path(os.environ["MIDTURN_HOME"])
+    home.mkdir()
+    (home / "settings.toml").write_text(server.settings())
+    return home
+
+
+@pytest.fixture
+def add_settings(home):
+    def add(text):
+        with (home / "settings.toml").open("a") as file:
+            file.write(f"\n{text}\n")
+
+    return add
+
+
+@pytest.fixture
+def project(tmp_path):
+    (folder := tmp_path / "project").mkdir()
+    return folder
+
+
+@pytest.fixture
+async def runtime(home):
+    async with midturn.open() as runtime:
+        yield runtime
+
+
+@pytest.fixture
+async def session(runtime, project):
+    return await runtime.create(project, model="anthro/alpha", permission="workspace")

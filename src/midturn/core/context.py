@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import msgspec
 
-from midturn.core.config import Config
+from midturn.core.config import NATIVE, Config
 from midturn.core.entries import (
     BranchSummaryEntry,
     CompactionEntry,
@@ -12,7 +12,14 @@ from midturn.core.entries import (
     Entry,
     MessageEntry,
 )
-from midturn.core.messages import CustomMessage, Image, Message, ToolCall, content_of
+from midturn.core.messages import (
+    AssistantMessage,
+    CustomMessage,
+    Image,
+    Message,
+    ToolCall,
+    content_of,
+)
 from midturn.core.permission import MEANINGS
 
 CONFIG_NOTE = "config"
@@ -35,6 +42,7 @@ class Context:
         self.baseline: Config | None = None  # before the first config note
         self.compaction = next((e for e in entries[::-1] if isinstance(e, CompactionEntry)), None)
         self.fresh_from = 0  # the first message that is newer than the compaction
+        self._counted = (0, 0)  # how many messages, and their tokens
         kept = 0
         if compaction := self.compaction:
             kept = entries.index(compaction) + 1
@@ -58,6 +66,17 @@ class Context:
                 self._say(entry, _config_note(entry))
         elif message := message_of(entry):
             self._say(entry, message)
+
+    def tokens(self) -> int:
+        """The size of the next request: the last that an API reported, and estimates after it."""
+        start, tokens = self._counted
+        for index in range(len(self.messages) - 1, max(start, self.fresh_from) - 1, -1):
+            reply = self.messages[index]
+            if isinstance(reply, AssistantMessage) and reply.agent == NATIVE and reply.usage.tokens:
+                start, tokens = index + 1, reply.usage.tokens
+                break
+        self._counted = (len(self.messages), tokens + estimate_tokens(self.messages[start:]))
+        return self._counted[1]
 
     def _say(self, entry: Entry, message: Message) -> None:
         self.messages.append(message)

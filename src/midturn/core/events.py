@@ -98,6 +98,7 @@ class ApprovalRequested(_Stored, frozen=True, tag="approval_requested"):
 class ApprovalResolved(_Stored, frozen=True, tag="approval_resolved"):
     id: str
     allowed: bool
+    by: Literal["user", "permission", "withdrawal"]
     reason: str
 
 
@@ -109,7 +110,7 @@ class ConfigChanged(_Stored, frozen=True, tag="config_changed"):
 
 
 class ConfigEffective(_Stored, frozen=True, tag="config_effective"):
-    """A step first runs under `revision`, and under all before it."""
+    """A step first runs under what `revision` changed."""
 
     revision: int
     config: Config

@@ -8,6 +8,9 @@ from midturn.core.config import Config, Source
 from midturn.core.entries import Entry
 from midturn.core.events import ApprovalRequested
 from midturn.core.messages import Usage
+from midturn.core.permission import Reach
+
+Phase = Literal["idle", "turn", "compacting", "navigating"]
 
 Lane = Literal["pending", "steer", "follow_up", "next_turn", "step"]
 """Where an entry waits. `step` holds a step's own messages while an earlier call is open."""
@@ -25,7 +28,7 @@ class Waiting(Struct, frozen=True):
 class AgentMemory(Struct, frozen=True):
     """What it takes to go back to an agent."""
 
-    model: str | None = None
+    config: Config | None = None  # as it was left
     conversation: str | None = None  # the agent's own id for its side of this session
     told: str | None = None  # the last entry that it was prompted with
 
@@ -51,7 +54,7 @@ class State(Struct, frozen=True, kw_only=True):
 
     revision: int = 0
     source: Source = "create"  # of that revision
-    effective_revision: int = 0  # the newest revision that a step has run under
+    awaited: dict[str, int] = {}  # keys that no step has run under yet, each with its revision
     config: Config  # as requested
     active: Config  # the same, less what is held until the next turn
     effective: Config  # what `active` comes to on its agent and model
@@ -59,12 +62,14 @@ class State(Struct, frozen=True, kw_only=True):
     in_flight: Config | None = None
     confirmed: dict[str, Any] = {}  # the value to go back to, for each key not yet confirmed
 
-    phase: Literal["idle", "turn", "compacting", "navigating"] = "idle"
+    phase: Phase = "idle"
     turn: int = 0
     started: dict[str, str] = {}  # calls that began and have no result, each with its summary
+    prefixes: tuple[tuple[Reach, str], ...] = ()  # commands allowed until the next tightening
     agents: dict[str, AgentMemory] = {}
     policy: dict[str, Any] = {}  # where this session's differs from the settings'
     detour: Detour | None = None
+    economized_at: float | None = None  # the cost limit at which the cheaper preset was applied
 
     usage: dict[str, Usage] = {}  # by `agent:model`, over all branches
     retries: int = 0

@@ -44,7 +44,7 @@ class Status(Struct, frozen=True, kw_only=True):
     leaf: str | None
     seq: int  # of the last stored event
     revision: int
-    effective_revision: int
+    awaited: dict[str, int]  # keys that no step has run under yet, each with its revision
     config: Config
     effective: Config
     in_flight: Config | None

@@ -35,6 +35,7 @@ class Choices(Struct, frozen=True):
     tools: list[str]
     presets: dict[str, dict[str, Any]]
     commands: dict[str, str]  # extension commands and prompt templates, with their descriptions
+    notices: list[str]  # from reading the settings, such as a project that is not trusted
 
 
 class Session(ABC):

@@ -1,0 +1,34 @@
+"""The limit on what a session may cost."""
+
+from midturn.core.errors import InvalidInput, LimitReached
+from midturn.session.journal import Journal
+from midturn.session.kit import Kit
+from midturn.session.proposal import Request
+from midturn.session.reconfigure import Reconfigurer
+
+
+class Budget:
+    def __init__(self, journal: Journal, kit: Kit, reconfigurer: Reconfigurer) -> None:
+        self._journal, self._kit, self._reconfigurer = journal, kit, reconfigurer
+
+    async def check(self) -> None:
+        """Before more is spent: past the limit, apply the cheaper preset once, or else stop."""
+        state = self._journal.state
+        policy = self._kit.environment.policy(state.policy)
+        limit = policy.cost_limit
+        if limit is None or state.cost < limit or state.economized_at == limit:
+            return
+        reason = f"the session has cost ${state.cost:.4g}, and its limit is ${limit:g}"
+        if policy.cost_preset is None:
+            raise LimitReached(f"{reason}; raise cost_limit to go on")
+        try:
+            values = self._reconfigurer.parse({"preset": policy.cost_preset})
+            # Our own agent is between steps. Another may already have sent its next request.
+            between = self._kit.agent(state.active.agent).traits.stateless and "agent" not in values
+            request = Request(values, None if between else "now", "limit", reason)
+            receipt = await self._reconfigurer.apply(request)
+        except InvalidInput as error:
+            raise LimitReached(f"{reason}, and its cheaper preset fails: {error}") from error
+        if receipt.failed:
+            raise LimitReached(f"{reason}, and the agent refused its cheaper preset")
+        await self._journal.must(lambda draft: draft.set(economized_at=limit))

@@ -1,0 +1,97 @@
+"""What is read from disk for a session: settings, resources and extensions. A reload makes anew."""
+
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from midturn.agents.protocol import Agent
+from midturn.core.config import NATIVE, Config
+from midturn.core.patch import one_of
+from midturn.core.policy import Policy
+from midturn.core.resources import Resources
+from midturn.providers.builtin import key_variables
+from midturn.session.extensions import Extensions, load_extensions
+from midturn.session.services import Services
+from midturn.settings.layers import load_settings
+from midturn.settings.resources import load_resources
+from midturn.settings.schema import Settings
+from midturn.settings.trust import project_folder
+from midturn.tools.workspace import Workspace
+
+
+class Environment(Struct, frozen=True):
+    settings: Settings
+    resources: Resources
+    extensions: Extensions
+    agents: Mapping[str, Agent]
+    workspace: Workspace
+    notices: list[str]
+
+    @classmethod
+    async def load(cls, services: Services, cwd: Path, session_id: str) -> "Environment":
+        home = services.home
+        loaded = load_settings(home, cwd)
+        resources, notices = load_resources(home, cwd, trusted=loaded.trusted)
+        folders = [home.config / "extensions"]
+        if loaded.trusted and (project := project_folder(cwd)):
+            folders.append(project / "extensions")
+        extensions = await load_extensions(services.installed_extensions, folders)
+        providers = extensions.providers | loaded.settings.providers
+        settings = replace(loaded.settings, providers=providers)
+        workspace = Workspace(
+            cwd,
+            session_id=session_id,
+            home=home,
+            environ=services.environ,
+            settings=settings.sandbox,
+            key_variables=key_variables(settings),
+        )
+        agents = services.agents(settings, trusted=loaded.trusted)
+        return cls(settings, resources, extensions, agents, workspace, loaded.notices + notices)
+
+    @classmethod
+    @asynccontextmanager
+    async def briefly(cls, services: Services, cwd: Path) -> AsyncIterator["Environment"]:
+        """For a question that belongs to no session."""
+        environment = await cls.load(services, cwd, "none")
+        try:
+            yield environment
+        finally:
+            await environment.extensions.shut_down()
+
+    def agent(self, name: str) -> Agent:
+        return self.agents[one_of("agent", name, list(self.agents))]
+
+    def default_agent(self) -> str:
+        """The user's choice; else our own, if a provider can be used; else an installed one."""
+        if chosen := self.settings.defaults.agent:
+            return chosen
+        if self.settings.defaults.model:
+            return NATIVE
+        # Nobody has said how to hold an ACP program to the ladder just by installing it.
+        usable = (a for a in self.agents.values() if a.traits.protocol != "acp" and not a.problem())
+        return next((agent.name for agent in usable), NATIVE)
+
+    def default_config(self, agent: str) -> Config:
+        """The model, tools and options in the settings are meant for the default agent only."""
+        defaults = self.settings.defaults
+        config = Config(agent, None, defaults.effort, defaults.permission)
+        if agent != (defaults.agent or NATIVE):
+            return config
+        return replace(config, model=defaults.model, tools=defaults.tools, options=defaults.options)
+
+    def presets(self) -> dict[str, dict[str, Any]]:
+        return {
+            name: {key: value for key, value in asdict(preset).items() if value not in (None, {})}
+            for name, preset in self.settings.presets.items()
+        }
+
+    def policy(self, own: Mapping[str, Any]) -> Policy:
+        """The settings' policy, under the session's `own` fields."""
+        values = {name: getattr(self.settings.defaults, name) for name in Policy.__struct_fields__}
+        return msgspec.convert(values | dict(own), Policy)

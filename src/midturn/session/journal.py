@@ -1,0 +1,116 @@
+"""The one way to change a session: store first, then believe it, then tell of it."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+
+from midturn.core.context import Context
+from midturn.core.errors import MidturnError, NotOwner, StoreError
+from midturn.core.events import StoredEvent
+from midturn.core.messages import AssistantMessage, ToolCall, ToolResult
+from midturn.core.state import Record
+from midturn.session.draft import Draft
+from midturn.session.feed import Feed
+from midturn.session.observers import Observers
+from midturn.session.tasks import spawn, uninterrupted
+from midturn.store.protocol import Store
+
+RETRY_SECONDS = 1.0
+
+
+class Journal:
+    def __init__(self, store: Store, record: Record, context: Context) -> None:
+        self.store = store
+        self.fence = record.fence
+        self.state = record.state
+        self.waiting = {item.id: item for item in sorted(record.waiting, key=lambda w: w.seq)}
+        self.context = context
+        self.feed = Feed(store, record.state.id, record.state.seq)
+        self.observers = Observers()
+        self.closed = False
+        self.on_lost: Callable[[], object] = lambda: None  # another process has the lease now
+        self._open_calls = _unanswered(context) if self.state.phase == "turn" else []
+        self._owed: list[Callable[[Draft], None]] = []
+        self._lock = asyncio.Lock()
+        self._retry: asyncio.Task[None] | None = None
+
+    @asynccontextmanager
+    async def edit(self) -> AsyncIterator[Draft]:
+        """One transaction. Its body must not await; if it raises, nothing is stored."""
+        await self._lock.acquire()
+        try:
+            if self.closed:
+                raise NotOwner(f"session {self.state.id} is closed here; resume it to go on")
+            draft = Draft(self.state, self.waiting, self._open_calls)
+            owed = len(self._owed)
+            for write in self._owed:
+                write(draft)
+            yield draft
+        except BaseException:
+            self._lock.release()
+            raise
+        if draft.changed:
+            await uninterrupted(self._store(draft, owed))
+        else:
+            del self._owed[:owed]
+            self._lock.release()
+
+    async def must(self, write: Callable[[Draft], None]) -> None:
+        """Store what has already happened. If that fails, it stays ahead of every later write."""
+        self._owed.append(write)
+        async with self.edit():
+            pass
+
+    async def emit(self, event: StoredEvent) -> None:
+        async with self.edit() as draft:
+            draft.emit(event)
+
+    async def close(self) -> None:
+        async with self._lock:
+            self.closed = True
+        if self._retry:
+            self._retry.cancel()
+        self.feed.close()
+
+    async def _store(self, draft: Draft, owed: int) -> None:
+        try:
+            await self.store.commit(draft.commit(), self.fence)
+        except NotOwner:
+            self.closed = True
+            self.on_lost()
+            raise
+        except StoreError:
+            if self._owed and (self._retry is None or self._retry.done()):
+                self._retry = spawn(self._pay_when_possible())
+            raise
+        else:
+            del self._owed[:owed]
+            self._believe(draft)
+        finally:
+            self._lock.release()
+        await self.observers.tell(draft.events)
+
+    def _believe(self, draft: Draft) -> None:
+        self.state, self.waiting, self._open_calls = draft.state, draft.waiting, draft.open_calls
+        self.context = draft.context or self.context
+        for entry in draft.entries[draft.context_from :]:
+            self.context.add(entry)
+        self.feed.publish(draft.events)
+
+    async def _pay_when_possible(self) -> None:
+        while self._owed and not self.closed:
+            await asyncio.sleep(RETRY_SECONDS)
+            with suppress(MidturnError):
+                async with self.edit():
+                    pass
+
+
+def _unanswered(context: Context) -> list[ToolCall]:
+    answered = set()
+    for message in reversed(context.messages):
+        if isinstance(message, AssistantMessage):
+            return [call for call in message.calls if call.id not in answered]
+        if not isinstance(message, ToolResult):
+            break
+        answered.add(message.call_id)
+    return []
