@@ -141,3 +141,22 @@ async def test_both_ends_of_a_50_mb_file(bench):
     pairs = ("top\nsome", "TOP\nsome"), ('"end"', '"END"')
     after = await edited(bench, b"top\r\n" + middle + "“end”".encode(), *pairs)
     assert after == b"TOP\r\n" + middle + "“END”".encode()
+
+
+@pytest.mark.slow
+async def test_a_file_with_mixed_line_ends_gets_the_clean_files_edit(bench, monkeypatch):
+    monkeypatch.setattr("midturn.tools.matching.PIECE", 5)
+    chance = random.Random(2)
+
+    async def outcome(text, old, new):
+        try:
+            return (await edited(bench, text, (old, new))).replace(b"\r\n", b"\n")
+        except ToolError as error:
+            return str(error)
+
+    for _ in range(500):
+        clean, new = ("".join(chance.choices("abc \n\né", k=k)) for k in (30, chance.randrange(8)))
+        start = chance.randrange(30)
+        old = clean[start : start + chance.randrange(1, 12)] + chance.choice(["", "", "\n"])
+        mixed = "".join(chance.choice([c, "\r\n"]) if c == "\n" else c for c in clean)
+        assert await outcome(mixed, old, new) == await outcome(clean, old, new), (mixed, old, new)

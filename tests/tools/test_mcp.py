@@ -12,7 +12,7 @@ from midturn.settings.schema import McpSettings
 from midturn.tools.base import ToolError
 from midturn.tools.custom import legal_name
 from midturn.tools.mcp import McpServer
-from tests.tools.test_bash import until
+from tests.tools.test_bash import STUBBORN, unlocked, until
 
 SERVER = (sys.executable, str(Path(__file__).with_name("mcp_server.py")))
 
@@ -65,6 +65,29 @@ async def test_a_server_survives_a_cancelled_call_and_its_death_is_explained(ben
         with pytest.raises(ToolError, match="status 7"):
             await bench.call(tool)
     await server.close()
+
+
+OWNER = """
+import asyncio, pathlib, sys
+from tests.tools.conftest import Bench
+from tests.tools.test_mcp import SERVER, McpServer, McpSettings
+async def main():
+    settings = McpSettings(command=("sh", "-c", sys.argv[2], "sh", *SERVER))
+    server = await McpServer.connect("s", settings, Bench(pathlib.Path(sys.argv[1])).workspace)
+    print(len(server.tools), flush=True)
+    await asyncio.Event().wait()
+asyncio.run(main())
+"""
+
+
+@pytest.mark.slow
+async def test_a_server_and_its_children_die_with_a_killed_owner(bench, pytestconfig):
+    command = [sys.executable, "-c", OWNER, bench.root, f'{STUBBORN}; exec "$@"']
+    with subprocess.Popen(command, cwd=pytestconfig.rootpath, stdout=subprocess.PIPE) as owner:
+        connected, locked = owner.stdout.readline(), not unlocked(bench)
+        owner.kill()
+    assert (connected, locked) == (b"5\n", True)
+    await until(lambda: unlocked(bench))
 
 
 @pytest.mark.slow

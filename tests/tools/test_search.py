@@ -30,6 +30,12 @@ async def test_grep_counts_lines_through_a_large_file(bench):
     assert text == "f-400000-filler\nf:400001:needle\nf-400002-filler"
 
 
+async def test_the_shortcuts_miss_no_match(bench):
+    bench.put("f", "x\ncolor\nz\n")
+    for pattern in ("colou?r", "colors*", "colors{0,1}", "absent|color", r"\Acolor", "[^x]{5}"):
+        assert await bench.text("grep", pattern=pattern) == "f:2:color"
+
+
 async def test_a_bad_pattern_is_explained(bench):
     with pytest.raises(ToolError, match="unterminated"):
         await bench.call("grep", pattern="a(")

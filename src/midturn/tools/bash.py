@@ -49,7 +49,7 @@ async def _assess(call: Bash, workspace: Workspace) -> Action:
     if call.leave_sandbox:
         why = f"it asks to leave the sandbox: {call.reason}".removesuffix(": ")
     else:
-        why = await in_thread(lambda: sandbox_problem(workspace.trusted_environ["PATH"])) or ""
+        why = await in_thread(lambda: sandbox_problem(workspace.trusted_environ["PATH"]) or "")
     reach: Reach = "beyond" if why else "sandboxed"
     return Action(reach, call.command, well_formed(why), command=call.command)
 

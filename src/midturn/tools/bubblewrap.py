@@ -36,7 +36,8 @@ def arguments(walls: Walls, workspace: Workspace) -> list[str]:
     else:
         # A workspace in /tmp is seen among its real neighbours, where a stray write fails.
         tops = [Path(*path.parts[:3]) for path in wanted if _TMP in path.parents]
-        wanted = dict.fromkeys([*tops, *_PROGRAMS_IN_RUN], "readable") | wanted
+        for path in (*tops, *_PROGRAMS_IN_RUN):
+            wanted.setdefault(path, "readable")
         hidden = [*hidden, *_bound_sockets()]
         mounts.add(_ROOT, "readable", *ENCLOSED)
         if wanted.pop(_ROOT, None) == "writable":

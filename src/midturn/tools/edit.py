@@ -1,5 +1,6 @@
 """The `edit` tool."""
 
+import re
 from functools import partial
 from itertools import pairwise
 from typing import Annotated, Any
@@ -46,7 +47,7 @@ async def _assess(call: Edit, workspace: Workspace) -> Action:
     action = await files.in_thread(partial(workspace.writing, call.path))
     if action.reach == "secret" or not action.path:
         return action  # a diff, or even an error, would tell what it holds
-    _, diff = await files.in_thread(partial(_edited, call, action.path, workspace))
+    *_, diff = await files.in_thread(partial(_planned, call, action.path, workspace))
     return replace(action, diff=diff)
 
 
@@ -55,15 +56,15 @@ async def _run(call: Edit, context: ToolContext) -> ToolOutput:
 
     def edit() -> ToolOutput:
         with files.changing(path), files.explained("edit", path, workspace):
-            text, diff = _edited(call, path, workspace)
-            files.replace(path, text.encode(errors="surrogateescape"))
+            text, changes, diff = _planned(call, path, workspace)
+            files.replace(path, applied(text, changes).encode(errors="surrogateescape"))
         return said(f"Edited {workspace.shown(path)}.", diff=diff)
 
     return await files.in_thread(edit)
 
 
-def _edited(call: Edit, path: str, workspace: Workspace) -> tuple[str, str]:
-    """The file's new text, and the diff."""
+def _planned(call: Edit, path: str, workspace: Workspace) -> tuple[str, list[Change], str]:
+    """The file's text, the changes to it, and their diff."""
     with files.explained("edit", path, workspace), files.opened_file(path) as (file, size):
         if size > MAX_SIZE:
             raise OSError(f"it is over {MAX_SIZE // 2**20} MiB; use bash")
@@ -71,14 +72,14 @@ def _edited(call: Edit, path: str, workspace: Workspace) -> tuple[str, str]:
     changes = _changes(text, call.edits)
     if all(text[start:end] == new for start, end, new in changes):
         raise ToolError("Nothing was changed: new_text gives what the file already has.")
-    return applied(text, changes), unified(workspace.shown(path), text, changes)
+    return text, changes, unified(workspace.shown(path), text, changes)
 
 
 def _changes(text: str, edits: list[Replacement]) -> list[Change]:
-    document, ending = Document(text), ""
+    document = Document(text)
     if not text.endswith("\n") and any(edit.old_text.endswith("\n") for edit in edits):
-        ending = document.line_end(len(text))  # the last line may be quoted with the end it lacks
-        document = Document(text + ending)
+        # The last line may be quoted with the end that it lacks.
+        document = Document(text + document.line_end(len(text)))
     matches = []
     for index, edit in enumerate(edits):
         old, new = well_formed(edit.old_text), well_formed(edit.new_text)
@@ -96,7 +97,7 @@ def _changes(text: str, edits: list[Replacement]) -> list[Change]:
     changes = [change for match, _ in matches for change in match]
     last, _ = matches[-1]
     if last[-1].end > len(text):
-        tail = applied(document.text, last, last[0].start).removesuffix(ending)
+        tail = re.sub(r"\r?\n\Z", "", applied(document.text, last, last[0].start))
         changes[-len(last) :] = [Change(last[0].start, len(text), tail)]
     return changes
 

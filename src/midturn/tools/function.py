@@ -89,7 +89,7 @@ def _field(parameter: inspect.Parameter, note: str | None) -> tuple[str, Any, An
         default = msgspec.NODEFAULT
     elif default is not None and not isinstance(default, str | int | float):
         default = msgspec.field(default_factory=lambda: parameter.default)
-    described = Annotated[kind, msgspec.Meta(description=note)] if note else kind  # type: ignore[valid-type]
+    described = Annotated[kind, msgspec.Meta(description=note)] if note else kind
     return parameter.name, described, default
 
 

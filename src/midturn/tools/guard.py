@@ -18,6 +18,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 MARK = stat.S_ISVTX  # tells any process that this is a placeholder
+OPEN = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 _WAIT_FOR_DEATH = "trap '' HUP INT TERM; read -r _ || exec \"$@\""
 
 
@@ -72,7 +73,7 @@ class Guard:
                 raise
             return True  # the command cannot create it either
         with contextlib.suppress(FileNotFoundError), contextlib.ExitStack() as failing:
-            lock = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+            lock = os.open(path, OPEN)
             failing.callback(os.close, lock)
             fcntl.flock(lock, fcntl.LOCK_SH)
             if os.path.samestat(os.fstat(lock), os.lstat(path)):
@@ -81,8 +82,9 @@ class Guard:
         return path in self._locks
 
     def _release(self, path: str, content: str | None) -> None:
-        flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
-        lock, created = self._locks.pop(path, None) or (os.open(path, flags), False)
+        lock, created = (
+            self._locks.pop(path) if path in self._locks else (os.open(path, OPEN), False)
+        )
         try:
             # Removing it would also take away the mount in another command's sandbox.
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

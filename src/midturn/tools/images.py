@@ -22,7 +22,7 @@ _SENT = ("PNG", "JPEG", "WEBP")
 def prepared(file: BinaryIO) -> Content:
     """Decode the whole image, since an API refuses every request that holds a broken one."""
     from PIL import Image as Pillow
-    from PIL import ImageOps
+    from PIL import ImageOps, UnidentifiedImageError
 
     try:
         source = Pillow.open(file, formats=_READ)
@@ -32,7 +32,7 @@ def prepared(file: BinaryIO) -> Content:
         source.load()
         picture = ImageOps.exif_transpose(source)
     except Exception as error:  # each of Pillow's decoders fails in its own way
-        why = "damaged" if isinstance(error, Pillow.UnidentifiedImageError) else error
+        why = "damaged" if isinstance(error, UnidentifiedImageError) else error
         raise ToolError(f"This is not an image that can be shown: {why}") from None
 
     file.seek(0)

@@ -14,14 +14,20 @@ from collections.abc import Callable, Iterator
 from itertools import groupby
 from operator import attrgetter
 
+TYPE_CHECKING = False  # importing `typing` would slow the start
+if TYPE_CHECKING:
+    from typing import Any
+
 MAX_LINE = 500  # characters shown
-BLOCK = 1024 * 1024  # bytes searched at once
+BLOCK = 64 * 1024  # bytes searched at once
+MAX_SEARCHED_LINE = 2 * 1024 * 1024
 MAX_IGNORE_FILE = 1024 * 1024
 NEVER_ENTERED = (".git", ".hg", ".svn", ".jj")
 OPEN = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 
 _GLOB_PARTS = re.compile(r"(?<![^/{,])\*\*+/|\*+|\[[!^]?+\]?+[^\]]*\]|\\.|.", re.DOTALL)
 _MAY_CROSS_LINES = re.compile(r"\[\^|\\[sWDnAZxu0]|\(\?[a-zA-Z]*s|\n")
+_PLAIN_START = re.compile(r"[A-Za-z0-9_ ]{4,}(?![*?{])")
 
 Rule = tuple[Callable[[str], object], bool]  # whether it matches a path; whether that ignores it
 
@@ -112,16 +118,26 @@ class Searcher:
     def __init__(self, pattern: str, ignore_case: bool, context: int) -> None:
         self._search = re.compile(pattern, re.MULTILINE | re.IGNORECASE * ignore_case).search
         # One search of a whole block is the quickest way to pass over it, if it gives the same.
-        self._by_block = not _MAY_CROSS_LINES.search(pattern)
+        self._may_match: Callable[[str], object] = self._search
+        if _MAY_CROSS_LINES.search(pattern):
+            self._may_match = lambda _: True
+        # And a search for the plain text that every match starts with is quicker still.
+        start = _PLAIN_START.match(pattern)
+        if start and "|" not in pattern:
+            text = start[0].lower() if ignore_case else start[0]
+            self._may_match = lambda block: text in (block.casefold() if ignore_case else block)
         self._context = context
 
     def lines(self, file: int, name: str) -> Iterator[tuple[str, bool]]:
         """The lines to show, each with whether it is a match."""
         before: deque[str] = deque(maxlen=self._context)
         number = after = 0
+        unnumbered = None  # most files have one block, whose lines need not be counted
         for block in _blocks(file):
-            if not after and self._by_block and not self._search(block):
-                number += block.count("\n") + 1
+            if unnumbered is not None:
+                number, unnumbered = number + unnumbered.count("\n") + 1, None
+            if not after and not self._may_match(block):
+                unnumbered = block
                 if self._context:
                     before.extend(block.rsplit("\n", self._context))
                 continue
@@ -146,7 +162,7 @@ def _blocks(file: int) -> Iterator[str]:
     while data and b"\0" not in data:
         more = os.read(file, BLOCK)
         end = data.rfind(b"\n") + 1 if more else len(data)
-        if not end and len(data) > 16 * BLOCK:
+        if not end and len(data) > MAX_SEARCHED_LINE:
             end = len(data)  # an endless line is searched as if it were several
         if end:
             text = data[:end].decode(errors="replace")
@@ -161,7 +177,7 @@ def _clipped(line: str, match: int = 0) -> str:
     return "…" * bool(start) + line[start : start + MAX_LINE] + "…" * (start + MAX_LINE < len(line))
 
 
-def results(job: dict) -> Iterator[tuple[str, bool]]:  # type: ignore[type-arg]
+def results(job: "dict[str, Any]") -> Iterator[tuple[str, bool]]:
     top, base, root = job["descriptor"], job["path"].rstrip("/") + "/", job["root"] + "/"
     searcher = Searcher(*job["grep"]) if job["grep"] else None
     if searcher and not stat.S_ISDIR(os.fstat(top).st_mode):

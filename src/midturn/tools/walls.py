@@ -41,9 +41,11 @@ def walls_for(workspace: Workspace, confinement: Confinement) -> Walls:
     walls = Walls(
         open=False,
         writable=[workspace.temporary],
-        readable=[workspace.skills, workspace.scratch, resolved(workspace.locate("~"))],
+        readable=[workspace.skills, workspace.scratch],
         hidden=[*workspace.secrets],
     )
+    if (user := resolved(workspace.locate("~"))) != Path("/tmp"):  # as it is in some containers
+        walls.readable.append(user)
     if confinement == "read-only":
         walls.readable += folders
         return walls

@@ -116,7 +116,10 @@ class Workspace:
     def writing(self, path: str) -> Action:
         target = self._resolve(path)
         real = Path(target)
-        if self.secret_pattern.match(target) or real.is_relative_to(self.skills):
+        foreign_skill = real.is_relative_to(self.skills) and not self.root.is_relative_to(
+            self.skills
+        )
+        if foreign_skill or self.secret_pattern.match(target):
             return self._action("secret", "write", target, _SECRET)
         why = self._why_beyond(real)
         return self._action("beyond" if why else "edit", "write", target, why)
