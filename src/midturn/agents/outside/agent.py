@@ -79,7 +79,9 @@ class OutsideAgent(ABC):
         """The program's environment. A login wins over an API key, unless the settings give it."""
         own = environment.expanded(self.settings.env, self._environ)
         env = environment.inherited(
-            self._environ, own_keys=self.profile.keys, keys=self._provider_keys
+            self._environ,
+            own_keys=self.profile.keys + self.profile.tokens,
+            keys=self._provider_keys,
         )
         unwanted = self.profile.dropped + (self.profile.keys if self.logged_in(env | own) else ())
         return {name: env[name] for name in env if not environment.matches(name, unwanted)} | own

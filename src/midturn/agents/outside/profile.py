@@ -13,5 +13,6 @@ class Profile(Struct, frozen=True, kw_only=True):
     login: str = ""  # what a logged-out user should do, such as "run `codex login`"
     tested: tuple[str, str] | None = None  # the oldest and the newest version that the tests ran
     keys: tuple[str, ...] = ()  # globs of the API key variables that are its to use
+    tokens: tuple[str, ...] = ()  # variables that hold a login, and are for it alone
     timing: dict[str, Timing] = {}  # of each key in a running turn; `next_turn` if left out
     dropped: tuple[str, ...] = ()  # variables that would override what midturn sets

@@ -1,0 +1,136 @@
+"""Putting each of Claude Code's tool calls to the session.
+
+The user's own allow rules would skip `can_use_tool`, but nothing skips a PreToolUse hook.
+"""
+
+import asyncio
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from midturn.agents.claude.modes import Sandbox
+from midturn.agents.protocol import Grant, Host
+from midturn.core.errors import Vetoed
+from midturn.core.messages import ToolCall
+from midturn.core.permission import Action
+from midturn.process.frames import Incoming, Json
+from midturn.tools.diff import Change, unified
+
+REQUESTS = ("hook_callback", "can_use_tool")
+# A person may take days. The timeout is in seconds, and near the most that its timers take.
+HOOKS = {"PreToolUse": [{"hookCallbackIds": ["gate"], "timeout": 2_000_000}]}
+
+# Each with the argument that names its path.
+_READS = {"Read": "file_path", "Glob": "path", "Grep": "path", "LSP": "filePath"}
+_WRITES = {"Write": "file_path", "Edit": "file_path", "NotebookEdit": "notebook_path"}
+# These touch only the conversation. What a subagent or a skill then calls passes the gate itself.
+_HARMLESS = frozenset(
+    {"Agent", "Task", "Skill", "ToolSearch", "EnterPlanMode", "ReportFindings", "TodoWrite"}
+    | {"TaskCreate", "TaskGet", "TaskList", "TaskOutput", "TaskStop", "TaskUpdate"}
+)
+_NETWORK = {"WebFetch": "url", "WebSearch": "query", "SandboxNetworkAccess": "host"}
+MAX_DIFFED = 2 * 1024 * 1024  # bytes
+
+
+class Gate:
+    def __init__(self, host: Host, sandbox: Sandbox, plans: Path) -> None:
+        self._host, self._sandbox, self._plans = host, sandbox, plans
+        self.grants: dict[str, Grant] = {}  # of the calls that have no result yet
+
+    async def decide(self, request: Incoming) -> Json:
+        asked = request.params
+        if request.method == "hook_callback":
+            name, arguments = asked["input"]["tool_name"], asked["input"]["tool_input"]
+        else:
+            name, arguments = asked["tool_name"], asked["input"]
+        try:
+            grant = await self._grant(ToolCall(asked["tool_use_id"], name, arguments))
+        except Exception as error:  # Claude takes an error for an answer as leave to go on
+            return refusal(request, str(error))
+        if request.method == "hook_callback":
+            changed = grant.call.arguments != arguments
+            return _hook("allow", **({"updatedInput": grant.call.arguments} if changed else {}))
+        return {"behavior": "allow", "updatedInput": grant.call.arguments}
+
+    async def _grant(self, call: ToolCall) -> Grant:
+        """Claude asks a second time about some calls; the user is asked once."""
+        grant = self.grants.get(call.id)
+        if grant and grant.call.arguments != call.arguments:
+            grant = None
+        while grant is None or grant.permission != self._host.permission:
+            assessed_under = self._host.permission
+            grant = await self._host.authorize(call, self._assess)
+            if call.name == "Bash" and grant.permission != assessed_under:
+                action = await self._assess(grant.call)
+                if action.reach != grant.action.reach and grant.permission != "full":
+                    raise Vetoed(f"Not run, as the permission changed: {action.why}")
+        self.grants[call.id] = grant
+        return grant
+
+    async def _assess(self, call: ToolCall) -> Action:
+        name, arguments = call.name, call.arguments
+        if name == "Bash":
+            await self._sandbox.hold(self._host.permission)
+            command = arguments["command"]
+            leaves = arguments.get("dangerouslyDisableSandbox")
+            why = "it asks to leave the sandbox" if leaves else self._sandbox.gap(command)
+            return Action("beyond" if why else "sandboxed", command, why, command=command)
+        if name in _READS:
+            return self._reading(name, arguments.get(_READS[name]) or ".")
+        if name in _WRITES:
+            return await asyncio.to_thread(self._writing, arguments[_WRITES[name]], arguments)
+        if name == "ExitPlanMode":
+            return Action("plan", str(arguments.get("plan") or "leave plan mode"))
+        if name in _NETWORK:
+            return Action("beyond", f"{name} {arguments[_NETWORK[name]]}", "it uses the network")
+        if name in _HARMLESS and not arguments.get("isolation"):
+            return Action("read", f"{name} {arguments.get('description', '')}".strip())
+        return Action("beyond", name, "midturn does not know what this tool does")
+
+    def _reading(self, tool: str, path: str) -> Action:
+        workspace = self._host.workspace
+        action = workspace.reading(path)
+        holds_secret = (
+            s.is_relative_to(str(action.path)) and s.exists() for s in workspace.secrets
+        )
+        if tool == "Grep" and any(holds_secret):
+            return replace(action, reach="secret", why="the folder holds credentials")
+        return action
+
+    def _writing(self, path: str, arguments: Json) -> Action:
+        workspace = self._host.workspace
+        action = workspace.writing(path)
+        target = Path(str(action.path))
+        if action.reach == "secret":
+            return action
+        if target.parent == self._plans.resolve() and target.suffix == ".md":
+            return Action("read", "write down a plan", path=action.path)  # as plan mode demands
+        if target.exists() and not (target.is_file() and target.stat().st_size <= MAX_DIFFED):
+            return action
+        text = target.read_text(errors="replace") if target.exists() else ""
+        changes = _changes(text, arguments)
+        diff = unified(workspace.shown(str(target)), text, changes) if changes else None
+        return replace(action, diff=diff)
+
+
+def refusal(request: Incoming, why: str) -> Json:
+    if request.method == "hook_callback":
+        return _hook("deny", permissionDecisionReason=why)
+    return {"behavior": "deny", "message": why}
+
+
+def _hook(decision: str, **more: object) -> Json:
+    output = {"hookEventName": "PreToolUse", "permissionDecision": decision, **more}
+    return {"hookSpecificOutput": output}
+
+
+def _changes(text: str, arguments: Json) -> list[Change]:
+    if not (old := arguments.get("old_string")):
+        new = arguments.get("content", arguments.get("new_string"))
+        return [] if new is None else [Change(0, len(text), new)]
+    changes: list[Change] = []
+    start = text.find(old)
+    while start >= 0 and (arguments.get("replace_all") or not changes):
+        changes.append(Change(start, start + len(old), arguments["new_string"]))
+        start = text.find(old, start + len(old))
+    return changes

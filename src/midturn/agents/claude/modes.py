@@ -1,0 +1,102 @@
+"""Holding Claude Code to a permission: its own mode, and its own command sandbox."""
+
+import asyncio
+import os
+import re
+from collections.abc import Collection
+
+from msgspec import Struct
+
+from midturn.core.permission import Permission
+from midturn.process.connection import Connection
+from midturn.process.frames import Json, RpcError
+from midturn.tools.walls import Confinement, walls_for
+from midturn.tools.workspace import Workspace
+
+
+class Mode(Struct, frozen=True):
+    name: str  # Claude's own
+    sandbox: Confinement | None
+    asks_for_network: bool = False
+
+
+# Our gate judges every call, so Claude's mode only has to be no wider. Its `plan` is not
+# read-only, and its `auto` leaves the decision to a classifier.
+MODES: dict[Permission, Mode] = {
+    "read-only": Mode("default", "read-only"),
+    "ask": Mode("default", "workspace", asks_for_network=True),
+    "workspace": Mode("acceptEdits", "workspace", asks_for_network=True),
+    "auto": Mode("acceptEdits", "workspace"),
+    "full": Mode("bypassPermissions", None),
+}
+# What a mode that Claude enters by itself amounts to.
+MEANINGS: dict[str, Permission] = {
+    "plan": "read-only",
+    "dontAsk": "read-only",
+    "default": "ask",
+    "acceptEdits": "workspace",
+    "bypassPermissions": "full",
+}
+
+
+class Sandbox:
+    """Claude's sandbox, as read back: it accepts the settings even when it cannot enforce them."""
+
+    def __init__(self, connection: Connection, workspace: Workspace, keys: Collection[str]) -> None:
+        self._connection, self._workspace, self._keys = connection, workspace, keys
+        self._applied: Json | None = None
+        self._lock = asyncio.Lock()
+        self._state: Json = {}
+        self._mode = MODES["full"]
+
+    async def hold(self, permission: Permission) -> None:
+        """Set it up for `permission`, as the workspace now is."""
+        async with self._lock:
+            mode = MODES[permission]
+            settings = await asyncio.to_thread(self._settings, mode)
+            if settings != self._applied:
+                self._applied, self._state = None, {}
+                await self._connection.request("apply_flag_settings", {"settings": settings})
+                self._applied, self._mode = settings, mode
+            try:
+                self._state = await self._connection.request("get_sandbox_dialog")
+            except RpcError as error:
+                self._state = {"unavailable_reason": str(error)}
+
+    def gap(self, command: str) -> str:
+        """Why `command` would not be confined as the permission demands. Empty if it would."""
+        state = self._state
+        if not state.get("enabled"):
+            why = state.get("unavailable_reason") or "it is switched off"
+            return f"Claude Code has no sandbox ({why})"
+        for pattern in state.get("excluded_commands") or ():
+            if re.split(r"[\s:*]", pattern)[0] in re.sub(r"""["'\\]""", "", command):
+                return f"Claude Code's settings run `{pattern}` outside its sandbox"
+        if self._mode.sandbox == "read-only" and state["restrictions"].get("fs_allow_write"):
+            return "Claude Code's settings let its sandbox write"
+        return ""
+
+    def _settings(self, mode: Mode) -> Json:
+        if mode.sandbox is None:
+            return {"sandbox": {"enabled": False}, "disableSkillShellExecution": None}
+        walls = walls_for(self._workspace, "workspace")
+        writable = [path for path in walls.writable if path != self._workspace.temporary]
+        # Claude fills a missing path with an empty file, which will not do where git needs text.
+        protected = [p for p, text in walls.protected.items() if not text or os.path.lexists(p)]
+        if mode.sandbox == "read-only":
+            writable, protected = [], writable
+        paths = {
+            "allowWrite": writable,
+            "denyWrite": protected,
+            "denyRead": walls.hidden,
+            "allowRead": [self._workspace.skills],
+        }
+        sandbox = {
+            "enabled": True,
+            "autoAllowBashIfSandboxed": False,
+            "filesystem": {name: sorted(map(str, each)) for name, each in paths.items()},
+            "network": {"deniedDomains": [] if mode.asks_for_network else ["*"]},
+            "credentials": {"envVars": [{"name": name, "mode": "deny"} for name in self._keys]},
+        }
+        # A skill's inline commands would run without passing the gate.
+        return {"sandbox": sandbox, "disableSkillShellExecution": True}

@@ -1,0 +1,84 @@
+"""Claude Code's replies and tool results, told to a recorder."""
+
+from midturn.agents.claude import wire
+from midturn.agents.outside.recorder import Recorder
+from midturn.core.messages import Stop, ToolCall
+from midturn.process.frames import Json
+
+Result = tuple[Json, str | None]  # a tool_result block, and the diff of its call
+
+
+class Replies:
+    """A reply comes as a stream of events and then again block by block; after a broken stream,
+    only block by block. Its calls may run, and even end, while it is still streaming."""
+
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+        self._streamed: str | None = None  # the id of the latest reply that came as events
+        self._streaming = False
+        self._counts: Json = {}
+        self._stop: Stop = "stop"
+        self._has_calls = False
+        self._results: list[Result] = []
+
+    async def event(self, event: Json) -> None:
+        match event["type"]:
+            case "content_block_delta":
+                delta = event["delta"]
+                if delta["type"] == "text_delta":
+                    await self._recorder.delta("text", delta["text"])
+                elif delta["type"] == "thinking_delta":
+                    await self._recorder.delta("thinking", delta["thinking"])
+            case "message_start":
+                await self._recorder.begin()
+                self._streamed, self._streaming = event["message"]["id"], True
+                self._counts = event["message"].get("usage") or {}
+            case "message_delta":
+                counts = event.get("usage") or {}
+                self._counts |= {name: count for name, count in counts.items() if count}
+                self._stop = wire.STOPS.get(event["delta"].get("stop_reason"), "stop")
+            case "message_stop":
+                self._streaming = False
+                await self.before_calls()
+
+    async def blocks(self, message: Json) -> None:
+        streamed = self._streamed is not None and message["id"].endswith(self._streamed)
+        if not streamed:
+            self._streaming, self._counts = False, message.get("usage") or {}
+        for block in message["content"]:
+            if block["type"] == "tool_use":
+                self._has_calls = True
+                await self._recorder.call(ToolCall(block["id"], block["name"], block["input"]))
+            elif block["type"] in ("text", "thinking") and not streamed:
+                await self._recorder.delta(block["type"], block[block["type"]])
+
+    async def result(self, block: Json, diff: str | None) -> None:
+        if block["tool_use_id"] in self._recorder.calls:
+            self._results.append((block, diff))
+            await self.before_calls()
+
+    async def before_calls(self) -> None:
+        """Store a whole reply before its calls run. The last reply waits for the turn's cost."""
+        if not self._streaming and (self._has_calls or self._results):
+            await self.close()
+
+    async def retry(self) -> None:
+        """The request is made again. What it said is void, unless a call of it has run."""
+        if self._results:
+            await self.close()
+        self._recorder.discard()
+        self._streaming, self._has_calls, self._counts = False, False, {}
+
+    async def close(self) -> None:
+        """Record all that is held back."""
+        counts, stop, results = self._counts, self._stop, self._results
+        if counts or self._has_calls:
+            self._recorder.spend(wire.usage_from(counts))
+            await self._recorder.end_reply(stop)
+        self._counts, self._stop, self._results = {}, "stop", []
+        self._streaming = self._has_calls = False
+        for block, diff in results:
+            content, failed = wire.content_from(block.get("content")), bool(block.get("is_error"))
+            await self._recorder.result(
+                block["tool_use_id"], content, is_error=failed, diff=None if failed else diff
+            )

@@ -1,0 +1,240 @@
+"""One Claude Code process at work for one session."""
+
+import asyncio
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from midturn.agents.claude import gate, wire
+from midturn.agents.claude.history import history_frames, user_frame
+from midturn.agents.claude.modes import MEANINGS, MODES, Sandbox
+from midturn.agents.claude.replies import Replies
+from midturn.agents.outside.agent import OutsideAgent
+from midturn.agents.outside.handoff import fitted, said
+from midturn.agents.outside.runner import OutsideRunner
+from midturn.agents.protocol import Host, Outcome, Prompt
+from midturn.core.config import EFFORTS, Config
+from midturn.core.errors import AgentError
+from midturn.core.events import ConfigDrifted, Notice, Retry
+from midturn.core.messages import Usage, UserMessage
+from midturn.core.permission import Permission
+from midturn.process.connection import Connection
+from midturn.process.frames import Incoming, Json
+from midturn.process.peer import DEADLINE
+
+
+class ClaudeRunner(OutsideRunner):
+    def __init__(
+        self, agent: OutsideAgent, host: Host, connection: Connection, config: Config, plans: Path
+    ) -> None:
+        super().__init__(agent, host, connection, config)
+        self._sandbox = Sandbox(
+            connection, host.workspace, agent.profile.keys + agent.profile.tokens
+        )
+        self._gate = gate.Gate(host, self._sandbox, plans)
+        self._replies = Replies(self.recorder)
+        self._mode = "default"  # Claude's own, as last set or reported
+        self._setting_mode = 0  # requests for a mode that are open
+        self._wire_model = ""  # the full name behind `config.model`
+        self._request = (config, "")  # the same two, as they were when the open request began
+        self._prompted = False  # the turn's prompt has been sent
+        self._busy = False  # between the start of a message and its `result`
+        self._unheard: dict[str, Json] = {}  # steering that Claude has not yet taken up
+        self._injected: asyncio.Future[None] | None = None
+        self._cause: str | None = None
+        self._resets_at: float | None = None
+        self._billed = 0.0  # of the running total that each `result` gives
+
+    async def initialize(self, conversation: str) -> None:
+        answer = await self.connection.request("initialize", {"hooks": gate.HOOKS})
+        if answer.get("hooks_applied") is False:
+            raise AgentError("Claude Code did not accept the hook by which midturn judges calls")
+        self.conversation = conversation
+
+    async def deliver(self, key: str, value: Any) -> Outcome:
+        if key == "permission":
+            return await self._set_permission(value)
+        if key == "model":
+            return await self._set_model(value)
+        if key == "effort":
+            return await self._set_effort(value)
+        return Outcome("unsupported", reason=self.agent.lacks_option(key, value))
+
+    async def _set_permission(self, permission: Permission) -> Outcome:
+        wanted = MODES[permission].name
+        self._setting_mode += 1
+        try:
+            answer = await self.connection.request("set_permission_mode", {"mode": wanted})
+        finally:
+            self._setting_mode -= 1
+        self._mode = answer["mode"]
+        if self._mode != wanted:
+            why = f"Claude Code is in its mode {self._mode}, not {wanted}"
+            return Outcome("failed", self.config.permission, why)
+        return Outcome("applied", permission)
+
+    async def _set_model(self, model: str) -> Outcome:
+        before = self.config.model
+        answer = await self.connection.request("set_model", {"model": model})
+        self.config = replace(self.config, model=model)  # a request may start during the read-back
+        self._wire_model = answer.get("model") or model
+        applied = (await self._applied())["model"]
+        if answer.get("model") and not wire.same_model(applied, answer["model"]):
+            self.config = replace(self.config, model=before)
+            return Outcome("failed", before, f"Claude Code stays on {applied}")
+        self._wire_model = applied
+        return Outcome("applied", model)
+
+    async def _set_effort(self, effort: str) -> Outcome:
+        """Claude answers "success" to any level, so only the read-back counts."""
+        level = "low" if effort in ("off", "minimal") else effort
+        await self.connection.request("apply_flag_settings", {"settings": {"effortLevel": level}})
+        applied = (await self._applied()).get("effort")
+        applied = applied if applied in EFFORTS else "off"
+        why = None if applied == effort else f"Claude Code uses {applied} with {self.config.model}"
+        return Outcome("applied", applied, why)
+
+    async def _applied(self) -> Json:
+        applied: Json = (await self.connection.request("get_settings"))["applied"]
+        return applied
+
+    async def send(self, prompt: Prompt) -> None:
+        self._replies, self._prompted = Replies(self.recorder), False
+        self._gate.grants.clear()
+        # An abort drops queued steering, which the session has already stored as said.
+        dropped = [b for frame in self._unheard.values() for b in frame["message"]["content"]]
+        self._unheard.clear()
+        for kind, frame in history_frames(fitted(prompt.missed, self.model)):
+            await self._inject(kind, frame)
+        if self.aborting:
+            self.stop()
+            return
+        self._prompted = True
+        await self.connection.notify("user", user_frame(dropped + wire.blocks_of(said(prompt.new))))
+
+    async def _inject(self, kind: str, frame: Json) -> None:
+        """A user's frame is queued, and a reply's is not: wait, or they would change places."""
+        if kind != "user":
+            await self.connection.notify(kind, frame)
+            return
+        self._injected = asyncio.get_running_loop().create_future()
+        await self.connection.notify(kind, frame)
+        if not (await asyncio.wait([self._injected], timeout=DEADLINE))[0]:
+            self.connection.close(f"Claude Code did not take the history in {DEADLINE:g} s")
+
+    async def steer(self, message: UserMessage) -> bool:
+        if not (self.working and self._prompted) or self.aborting:
+            return False
+        frame = user_frame(wire.blocks_of(message.content))
+        self._unheard[frame["uuid"]] = frame
+        await self.connection.notify("user", frame)
+        return True
+
+    async def interrupt(self) -> None:
+        if self._prompted:  # else `send` stops by itself
+            await self.connection.request("interrupt", {"cancel_queued": True})
+            if not self._busy:
+                self.stop()
+
+    def stop(self, failure: BaseException | None = None) -> None:
+        self._prompted = False
+        super().stop(failure)
+
+    def decline(self, request: Incoming) -> Any:
+        if request.method in gate.REQUESTS:
+            return gate.refusal(request, "Not run: the turn is over.")
+        return super().decline(request)
+
+    def served(self) -> Config:
+        return self._request[0]
+
+    def route(self, frame: Incoming) -> None:
+        body = frame.params
+        match frame.method:
+            case "control_cancel_request":
+                self.connection.withdraw(body["request_id"])
+            case "command_lifecycle" if body["state"] == "started":
+                self._busy = True
+                self._unheard.pop(body["command_uuid"], None)
+            case "system":
+                self._route_system(body)
+            case "assistant" if not body.get("parent_tool_use_id"):
+                self._cause = body.get("error")
+            case "rate_limit_event":
+                limit = body["rate_limit_info"]
+                self._resets_at = limit.get("resetsAt") if limit["status"] == "rejected" else None
+            case "result":
+                self._route_result(frame)
+
+    def _route_system(self, body: Json) -> None:
+        if body.get("status") == "requesting":
+            body["serving"] = (self.config, self._wire_model)
+        mode = body.get("permissionMode", self._mode)
+        if mode != self._mode and not self._setting_mode:
+            self._mode, expected = mode, self.host.permission
+            self.note(Notice("agent_mode", f"Claude Code went into its mode {mode} by itself"))
+            actual = MEANINGS.get(mode, mode)
+            if mode != MODES[expected].name and actual != expected:
+                self.note(ConfigDrifted("permission", expected, actual))
+
+    def _route_result(self, frame: Incoming) -> None:
+        self._busy = False
+        if self._injected and not self._injected.done():
+            self._injected.set_result(None)
+        elif self._prompted and (self.aborting or not self._unheard):
+            self.connection.post(frame)
+            self.stop(wire.failure_of(frame.params, self._cause, self._resets_at))
+
+    async def handle(self, frame: Incoming) -> None:
+        body, replies = frame.params, self._replies
+        if frame.method in gate.REQUESTS:
+            await replies.before_calls()
+            self.connection.serve(frame, lambda _: self._gate.decide(frame))
+        elif frame.id is not None:
+            self.connection.reply(frame.id, self.decline(frame))
+        elif body.get("parent_tool_use_id"):
+            return  # a subagent's work reaches the conversation as its call's result
+        elif frame.method == "stream_event":
+            await replies.event(body["event"])
+            if body["event"]["type"] == "message_start":
+                self._check_model(body["event"]["message"]["model"])
+        elif frame.method == "assistant" and body["message"].get("model") != "<synthetic>":
+            await replies.blocks(body["message"])
+        elif frame.method == "user":
+            await self._handle_results(body["message"]["content"])
+        elif frame.method == "system":
+            await self._handle_system(body)
+        elif frame.method == "result" and body.get("num_turns") and not body.get("is_error"):
+            total = body.get("total_cost_usd") or 0
+            self.recorder.spend(Usage(cost=max(total - self._billed, 0)))
+            self._billed = total
+            await replies.close()
+
+    async def _handle_results(self, content: str | list[Json]) -> None:
+        for block in content if isinstance(content, list) else ():
+            if block["type"] == "tool_result":
+                grant = self._gate.grants.pop(block["tool_use_id"], None)
+                await self._replies.result(block, grant.action.diff if grant else None)
+
+    async def _handle_system(self, body: Json) -> None:
+        if "serving" in body:
+            await self._replies.close()
+            self._request = body["serving"]
+            await self.recorder.begin()
+        elif body["subtype"] == "api_retry":
+            await self._replies.retry()
+            self.note(Retry(body["attempt"], body["retry_delay_ms"] / 1000, str(body["error"])))
+        elif body["subtype"] == "compact_boundary":
+            self.note(Notice("agent_compacted", "Claude Code compacted its own history"))
+
+    def _check_model(self, actual: str) -> None:
+        """A reply records who served it, whatever was asked for."""
+        config, expected = self._request
+        if wire.same_model(actual, expected):
+            return
+        if wire.same_model(actual, self._wire_model):  # the change overtook the request
+            self.recorder.config = replace(config, model=self.config.model)
+        else:
+            self.recorder.config = replace(config, model=actual)
+            self.note(ConfigDrifted("model", config.model, actual))

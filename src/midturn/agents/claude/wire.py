@@ -1,0 +1,116 @@
+"""Claude Code's frames: its control protocol, its content blocks, and its errors."""
+
+import re
+from typing import Any
+
+import msgspec
+
+from midturn.core.errors import AgentError, FailureKind
+from midturn.core.messages import Content, Image, Stop, Text, Usage
+from midturn.process.frames import Answer, Id, Incoming, Json, RpcError
+
+ARGUMENTS = (
+    *("-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose"),
+    *("--include-partial-messages", "--permission-prompt-tool", "stdio"),
+)
+STOPS: dict[str, Stop] = {"max_tokens": "length", "refusal": "refusal"}
+_KINDS: dict[str, FailureKind] = {
+    "rate_limit": "quota",
+    "billing_error": "quota",
+    "server_error": "outage",
+    "overloaded": "outage",
+    "authentication_failed": "auth",
+    "oauth_org_not_allowed": "auth",
+    "invalid_request": "invalid",
+    "model_not_found": "invalid",
+}
+
+
+class Control:
+    """A request's method is its `subtype`; any other frame's is its `type`."""
+
+    _decode = msgspec.json.Decoder(Json).decode
+
+    def parse(self, line: bytes) -> Incoming | Answer:
+        match frame := self._decode(line):
+            case {"type": "control_request", "request_id": id, "request": {"subtype": method}}:
+                return Incoming(method, frame["request"], id)
+            case {"type": "control_response", "response": {"request_id": id, **answer}}:
+                if answer.get("subtype") == "error":
+                    code, why = str(answer.get("error_code")), str(answer.get("error"))
+                    return Answer(int(id), error=RpcError(code, why))
+                return Answer(int(id), answer.get("response") or {})
+            case {"type": str(kind)}:
+                return Incoming(kind, frame)
+        raise ValueError("a frame without a type")
+
+    def call(self, method: str, params: Any, id: Id | None) -> Json:
+        if id is None:
+            return {"type": method, **params}
+        request = {"subtype": method, **(params or {})}
+        return {"type": "control_request", "request_id": str(id), "request": request}
+
+    def answer(self, answer: Answer) -> Json:
+        if answer.error:
+            body = {"subtype": "error", "error": str(answer.error)}
+        else:
+            body = {"subtype": "success", "response": answer.result}
+        return {"type": "control_response", "response": {"request_id": answer.id, **body}}
+
+
+CONTROL = Control()
+
+
+def blocks_of(content: Content) -> list[Json]:
+    return [
+        {"type": "text", "text": block.text}
+        if isinstance(block, Text)
+        else {
+            "type": "image",
+            "source": {"type": "base64", "media_type": block.media_type, "data": block.data},
+        }
+        for block in content
+    ]
+
+
+def content_from(blocks: str | list[Json] | None) -> Content:
+    if not isinstance(blocks, list):
+        return (Text(blocks),) if blocks else ()
+    return tuple(map(_block_from, blocks))
+
+
+def _block_from(block: Json) -> Text | Image:
+    match block:
+        case {"type": "text", "text": text}:
+            return Text(text)
+        case {"type": "image", "source": {"data": data, "media_type": media_type}}:
+            return Image(data, media_type)
+    return Text(f"[{' '.join(filter(None, (block['type'], block.get('tool_name'))))}]")
+
+
+def usage_from(counts: Json) -> Usage:
+    return Usage(
+        input=counts.get("input_tokens") or 0,
+        output=counts.get("output_tokens") or 0,
+        cache_read=counts.get("cache_read_input_tokens") or 0,
+        cache_write=counts.get("cache_creation_input_tokens") or 0,
+        reasoning=(counts.get("output_tokens_details") or {}).get("thinking_tokens") or 0,
+    )
+
+
+def same_model(one: str, other: str) -> bool:
+    """A reply names its model without `[1m]` or a cloud's prefix, and perhaps with a date."""
+    one, other = (re.sub(r"\[\w+\]$", "", name) for name in (one, other))
+    return one in other or other in one
+
+
+def failure_of(result: Json, cause: str | None, resets_at: float | None) -> AgentError | None:
+    """The error in a `result` frame. `cause` is the `error` of the reply that announced it."""
+    if not result.get("is_error"):  # its subtype says "success" even when the API failed
+        return None
+    said = result.get("result") or "; ".join(result.get("errors") or ()) or result.get("subtype")
+    kind = _KINDS.get(cause or "", "agent")
+    if result.get("terminal_reason") == "prompt_too_long":
+        kind = "overflow"
+    hint = "; run `claude auth login`, or mend the key" if kind == "auth" else ""
+    return AgentError(f"Claude Code: {said}{hint}", kind, resets_at if kind == "quota" else None)
