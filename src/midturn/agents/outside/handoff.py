@@ -65,6 +65,13 @@ def transcript(missed: Sequence[Message], model: ModelInfo | None) -> str:
     return "\n".join(["<earlier-conversation>", _OPENING, *parts, "</earlier-conversation>"])
 
 
+def flattened(messages: Sequence[Message]) -> str:
+    """All of `messages` as delimited text, with long results cut short."""
+    kept = filter(_says_something, map(_portable, messages))
+    short = (_shortened(m, SHORT_RESULT) if isinstance(m, ToolResult) else m for m in kept)
+    return "\n".join(part for message in short for part in _parts(message))
+
+
 def said(new: Sequence[UserMessage | CustomMessage]) -> Content:
     """The blocks of a prompt's messages, as one message's."""
     return tuple(block for message in new for block in message.content)
