@@ -71,7 +71,7 @@ async def play(wire, pair, script):
         request = await wire.ask(dialect, messages, reply, **fields)
         assert not request.dropped
         if dialect not in ("blind", "deepseek"):
-            assert request.effort == config["effort"] or "haiku" in dialect
+            assert request.effort == config["effort"]
         rounds = list(map(bytes, wire.rendered.request.rounds))
         before = earlier.get(dialect, [])
         assert rounds[: len(before)] == before

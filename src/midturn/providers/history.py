@@ -13,7 +13,6 @@ from functools import lru_cache
 from msgspec import Struct
 from msgspec.structs import replace
 
-from midturn.core.context import is_config_note
 from midturn.core.messages import (
     AssistantMessage,
     Content,
@@ -28,6 +27,7 @@ from midturn.providers.draft import Block
 from midturn.providers.target import Target
 
 IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+CONTINUE = Text("Continue.")
 NO_RESULT = Text("No result was recorded for this call; whether it ran is not known.")
 _TOOL_NAME = re.compile(r"[a-zA-Z_][a-zA-Z0-9_-]{0,63}")
 
@@ -86,7 +86,7 @@ def make_round(
                     results.append(ToolResult(block.id, block.name, (NO_RESULT,), is_error=True))
                 reply.append(block)
         elif not isinstance(message, ToolResult):
-            said += _content(message.content, target) or _silent(message, target)
+            said += _content(message.content, target)
         elif waiting[message.call_id]:
             place = waiting[message.call_id].popleft()
             call_id, name = results[place].call_id, results[place].name
@@ -100,7 +100,7 @@ def make_round(
     if not target.quirks.result_images:
         said[:0] = _move_images(results)
     if not results and not said:
-        said.append(Text("Continue." if reply else "(The conversation starts here.)"))
+        said.append(CONTINUE if reply else Text("(The conversation starts here.)"))
     return Round(tuple(reply), tuple(results), tuple(said))
 
 
@@ -113,15 +113,6 @@ def _blocks(message: AssistantMessage, own: bool) -> Iterable[Block]:
                 block = replace(block, opaque=None)
         if not isinstance(block, Text) or block.opaque or _has_words(block):
             yield block
-
-
-def _silent(message: Message, target: Target) -> Content:
-    """What stands for a message without content."""
-    # Budgeted thinking and an appended effort wait for a new turn, which results do not start.
-    quirks = target.quirks
-    if (quirks.thinking == "budget" or quirks.append_effort) and is_config_note(message):
-        return (Text("<session-change>The model's settings changed.</session-change>"),)
-    return ()
 
 
 def _content(content: Content, target: Target) -> Content:

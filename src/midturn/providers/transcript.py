@@ -9,11 +9,11 @@ from msgspec.structs import replace
 
 from midturn.core.config import Effort
 from midturn.core.context import is_config_note
-from midturn.core.messages import AssistantMessage, Message
+from midturn.core.messages import AssistantMessage, Message, Thinking
 from midturn.core.resources import StreamOptions, ToolSpec
 from midturn.providers.apis.registry import load_api
 from midturn.providers.apis.wire import Change, Request, encode
-from midturn.providers.history import Round, make_round, starts_round, wire_name
+from midturn.providers.history import CONTINUE, Round, make_round, starts_round, wire_name
 from midturn.providers.target import Target
 
 # Ends the `prefix` of a reply that was asked for without any earlier signature, as those had been
@@ -65,6 +65,7 @@ class _State(Struct, frozen=True):
     opening_effort: Effort | None = None
     effort: Effort | None = None
     changes: frozenset[str] = frozenset()
+    turn_thinks: bool | None = None  # None: the next reply opens a turn
     signed: int = 0
     stale: bool = False  # some signatures are left out for their prefix
     diverged: bool = False  # the last reply of this target had another prefix
@@ -189,7 +190,10 @@ class Transcript:
             state = replace(state, diverged=diverged, stale=state.stale or (signed and diverged))
         stale = signed and state.diverged
         round_ = make_round(messages, self.target, self._ids, own=bool(reply) and not stale)
-        state, change = self._change(state, conversation, messages, end)
+        answer = seen[end] if end < len(seen) else None
+        effort = conversation.effort if answer is None else self._effort_of(answer)
+        state, change = self._change(state, conversation, messages, answer is None, effort)
+        state, round_ = self._turn(state, round_, change, effort)
 
         memo = self._memo.get(place)
         if not memo or memo[:2] != (round_, change):
@@ -206,23 +210,43 @@ class Transcript:
             )
         )
 
+    def _turn(
+        self, state: _State, round_: Round, change: Change, effort: Effort | None
+    ) -> tuple[_State, Round]:
+        """Start a new turn if `effort` needs one, since results alone do not.
+
+        An appended effort waits for one, and so does a budget in a turn that began unthinking.
+        """
+        thinks = state.turn_thinks
+        if thinks is None:
+            thinks = bool(round_.reply) and isinstance(round_.reply[0], Thinking)
+        budgeted = self._api.budgets_by_turn and self.target.quirks.thinking == "budget"
+        if not round_.said and (
+            change.effort or (budgeted and effort and effort != "off" and not thinks)
+        ):
+            round_ = replace(round_, said=(CONTINUE,))
+        return replace(state, turn_thinks=None if round_.said else thinks), round_
+
     def _change(
-        self, state: _State, conversation: Conversation, messages: Sequence[Message], end: int
+        self,
+        state: _State,
+        conversation: Conversation,
+        messages: Sequence[Message],
+        last: bool,
+        effort: Effort | None,
     ) -> tuple[_State, Change]:
         """What to append to a round so that the reply after it gets its effort and its tools."""
-        quirks, answer = self.target.quirks, self._seen[end] if end < len(self._seen) else None
+        quirks = self.target.quirks
         fields: dict[str, Any] = {}
-        if self._head.append_effort:
-            effort = conversation.effort if answer is None else self._effort_of(answer)
-            if effort in (self.target.info.efforts or ()) and effort not in (state.effort, "off"):
-                if state.effort:
-                    fields["effort"] = effort
-                state = replace(state, effort=effort, opening_effort=state.opening_effort or effort)
+        offered = self.target.info.efforts or ()
+        if self._head.append_effort and effort in offered and effort not in (state.effort, "off"):
+            fields["effort"] = effort if state.effort else None
+            state = replace(state, effort=effort, opening_effort=state.opening_effort or effort)
         if quirks.tool_changes == "append":
             tools, noted = conversation.tools, state.noted
             for message in messages:
                 noted = _noted_tools(message, noted)
-            wanted = _select(tools, conversation.active if answer is None else noted)
+            wanted = _select(tools, conversation.active if last else noted)
             added = [name for name in wanted if name not in state.offered]
             fields["removed"] = tuple(wire_name(n) for n in state.offered if n not in wanted)
             fields["restored"] = tuple(wire_name(n) for n in added if n in state.defined)

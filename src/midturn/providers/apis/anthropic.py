@@ -205,4 +205,5 @@ API = Api(
     read=_read,
     quirks={"tool_changes": "keep", "prefix_binding": True, "cache": "mark"},
     lacks=("minimal",),
+    budgets_by_turn=True,
 )

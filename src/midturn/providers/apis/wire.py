@@ -74,6 +74,7 @@ class Api(Struct, frozen=True, kw_only=True):
     read: Callable[[Json, Draft], None]  # takes one event of the stream
     quirks: Json = {}
     lacks: tuple[Effort, ...] = ()  # the efforts that it has no level for
+    budgets_by_turn: bool = False  # a turn that began without thinking gets no budget
 
 
 def encode(value: object) -> bytes:
