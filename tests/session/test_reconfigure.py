@@ -3,20 +3,8 @@ import asyncio
 import pytest
 
 import midturn
-from midturn.testing import Call, Hold, ModelServer, Reply
-from tests.support.sessions import ask, outline, results, stored_events, until
-
-LS = Call("ls")
-WRITE = Call("write", {"path": "a.txt", "content": "a"})
-
-
-async def held_turn(session, server, *then, calls=(LS,)):
-    """A turn whose first request is open."""
-    hold = Hold()
-    server.script(Reply("working", calls=list(calls), hold=hold), *then)
-    turn = await session.prompt("start")
-    await hold.reached()
-    return turn, hold
+from midturn.testing import Call, ModelServer, Reply
+from tests.support.sessions import WRITE, ask, held_turn, outline, results, stored_events, until
 
 
 def served(server):

@@ -2,9 +2,23 @@
 
 from contextlib import aclosing
 
+from midturn.testing import Call, Hold, Reply
+
+LS = Call("ls")
+WRITE = Call("write", {"path": "a.txt", "content": "a"})
+
 
 async def ask(session, text="go"):
     return await (await session.prompt(text)).result()
+
+
+async def held_turn(session, server, *then, calls=(LS,)):
+    """A turn whose first request is open."""
+    hold = Hold()
+    server.script(Reply("working", calls=list(calls), hold=hold), *then)
+    turn = await session.prompt("start")
+    await hold.reached()
+    return turn, hold
 
 
 async def until(session, kind, after=0):

@@ -128,7 +128,7 @@ class HookError(MidturnError):
 
 def error_from(problem: Problem) -> MidturnError:
     """Rebuild the error that `problem` was made from."""
-    kinds = (NotFound, *MidturnError.__subclasses__())
+    kinds: list[type[MidturnError]] = [NotFound, *MidturnError.__subclasses__()]
     return next((k for k in kinds if k.code == problem.code), MidturnError).from_problem(problem)
 
 

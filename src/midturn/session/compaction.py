@@ -7,7 +7,14 @@ from midturn.core.entries import CompactionEntry
 from midturn.core.errors import AgentError, InvalidInput, Vetoed
 from midturn.core.events import Notice
 from midturn.core.hooks import BeforeCompactHook
-from midturn.core.messages import AssistantMessage, Message, ToolResult, Usage, well_formed
+from midturn.core.messages import (
+    AssistantMessage,
+    CustomMessage,
+    Message,
+    ToolResult,
+    Usage,
+    well_formed,
+)
 from midturn.core.state import AgentMemory
 from midturn.session.draft import Draft
 from midturn.session.hooks import Hooks
@@ -75,7 +82,7 @@ class Compactor:
         asked = (state.active.agent, state.active.model, id(environment))
         if self._window[0] != asked:
             model = (await self._kit.resolve(state.active)).model
-            self._window = (asked, model and model.context_window)
+            self._window = (asked, model.context_window if model else None)
         return self._window[1]
 
 
@@ -89,7 +96,7 @@ def restart_from(draft: Draft, context: Context) -> None:
 def _cut(messages: Sequence[Message], keep: int) -> int:
     """Where the kept part starts: never within a step, nor after a message still unanswered.
 
-    0 when there is no reply before that to summarise.
+    0 when only notes, or an earlier summary, come before that.
     """
     cut = len(messages)
     while cut and not isinstance(messages[cut - 1], AssistantMessage | ToolResult):
@@ -100,4 +107,4 @@ def _cut(messages: Sequence[Message], keep: int) -> int:
             break
         if not isinstance(messages[index], ToolResult) and not is_config_note(messages[index]):
             cut = index
-    return cut if any(isinstance(each, AssistantMessage) for each in messages[:cut]) else 0
+    return 0 if all(isinstance(each, CustomMessage) for each in messages[:cut]) else cut

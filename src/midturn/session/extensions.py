@@ -76,7 +76,7 @@ class Extensions:
 def as_tool(tool: Tool | Callable[..., Any]) -> Tool:
     from midturn.tools.function import tool as from_function
 
-    return tool if hasattr(tool, "spec") else from_function(tool)  # type: ignore[return-value,arg-type]
+    return from_function(tool) if callable(tool) else tool
 
 
 async def load_extensions(installed: Sequence[Any], folders: Sequence[Path]) -> Extensions:

@@ -38,12 +38,9 @@ class Fallback:
         policy = self._kit.environment.policy(state.policy)
         self._failed.add((state.active.agent, state.active.model))
         reason = f"{served.model or served.agent} failed: {error}"
-        if (
-            policy.fallback
-            and (chosen := (state.config.agent, state.config.model)) not in self._failed
-        ):
+        if policy.fallback and (state.config.agent, state.config.model) not in self._failed:
             # The user's own switch, held for the next turn, comes before any on the list.
-            values = dict(zip(("agent", "model"), chosen, strict=True))
+            values = state.config.pick(("agent", "model"))
             return await self._switch(Request(values, "now", "set", reason))
         until = max(time.time() + policy.fallback_cooldown, error.resets_at or 0)
         detour = state.detour or Detour(state.config.agent, state.config.model, until)

@@ -65,7 +65,7 @@ class Gate:
 
     async def _ask(self, approval: ApprovalRequested) -> bool:
         """True if a person allowed it; False if it must be judged again."""
-        answer = self._answers[approval.id] = asyncio.get_running_loop().create_future()
+        answer = self._answers[approval.id] = asyncio.Future[ApprovalResolved]()
         try:
             async with self._journal.edit() as draft:
                 if rule(draft.state, approval.call, approval.action)[0] != "ask":

@@ -1,5 +1,6 @@
 """What a session works with that is not stored: its environment, and what its host gave it."""
 
+import asyncio
 from collections.abc import Iterator
 from typing import Any
 
@@ -68,4 +69,4 @@ class Kit:
     async def close(self) -> None:
         await self.environment.extensions.shut_down()
         await self.toolbox.close()
-        self.environment.workspace.close()
+        await asyncio.to_thread(self.environment.workspace.close)

@@ -8,6 +8,7 @@ from midturn.agents.protocol import Host, Outcome, Timing
 from midturn.core.config import Config
 from midturn.core.errors import AgentError, LimitReached
 from midturn.core.permission import widens
+from midturn.core.state import AgentMemory
 from midturn.session.delivery import TIGHTEN_SECONDS, Delivery
 from midturn.session.journal import Journal
 from midturn.session.kit import Kit
@@ -164,9 +165,9 @@ class Live:
             if full and not any(each.yield_if_idle() for each in services.processes):
                 raise LimitReached(f"all {services.max_processes} agent processes are busy")
             services.processes.append(self)
-        memory = self._journal.state.agents.get(config.agent)
+        memory = self._journal.state.agents.get(config.agent, AgentMemory())
         try:
-            runner = await agent.start(host, config, memory and memory.conversation)
+            runner = await agent.start(host, config, memory.conversation)
         except BaseException:
             self.stop()
             raise

@@ -119,11 +119,6 @@ async def refresh(parts: Parts) -> None:
     agent = kit.environment.agents.get(config.agent)
     if agent is None or not agent.traits.stateless:
         return  # an outside agent is asked when it starts
-    if config.tools is not None:
-        kit.notices += await kit.toolbox.connect()
-        for name in config.tools:
-            if name not in kit.toolbox.tools:
-                kit.notices.append(f"the active tool {name} is no longer there")
     try:
         effective = (await agent.resolve(config)).effective
     except InvalidInput as gone:

@@ -95,7 +95,8 @@ def preview(proposal: Proposal, before: State, context: Context) -> Preview:
     cost: float | None = 0.0
     if (old.agent, old.model, old.effort) != (new.agent, new.model, new.effort):
         prices = model.prices
-        cost = prices and tokens * (max(prices.input, prices.cache_write) - prices.cache_read) / 1e6
+        extra = max(prices.input, prices.cache_write) - prices.cache_read if prices else None
+        cost = None if extra is None else tokens * extra / 1e6
     fits = model.context_window is None or tokens <= model.context_window
     return Preview(tokens, model.context_window, fits, thinking, images, cost)
 

@@ -108,7 +108,7 @@ class Reconfigurer:
                     held = no_wider(state.effective.permission, effective.permission)
                     effective = replace(state.effective, permission=held)
                 activate(draft, proposal.active, effective)
-                if request.detour:
+                if request.values.keys() & {"agent", "model"}:
                     draft.set(detour=request.detour)
                 if model := proposal.resolution.model:
                     draft.set(context_window=model.context_window)

@@ -21,6 +21,7 @@ class Toolbox:
         self._wanted: dict[str, McpSettings | None] = {}  # what the host changed of the settings'
         self._servers: dict[str, McpServer] = {}
         self._connected = False
+        self._missing: list[str] = []
         self._lock = asyncio.Lock()
         self.tools = self._gather(self.own, environment, {})
 
@@ -31,6 +32,11 @@ class Toolbox:
 
     def check(self, environment: Environment) -> None:
         self._gather(self.own, environment, {})
+
+    def newly_missing(self, active: Iterable[str] | None) -> list[str]:
+        """A notice, once, for each active tool that is not there."""
+        before, self._missing = self._missing, [n for n in active or () if n not in self.tools]
+        return [f"the active tool {n} is no longer there" for n in self._missing if n not in before]
 
     async def connect(self) -> list[str]:
         """Start the tool servers, when their tools are first needed. Gives the notices."""
@@ -47,6 +53,7 @@ class Toolbox:
         return notices
 
     async def set_server(self, name: str, settings: McpSettings | None) -> list[str]:
+        server: McpServer | None
         async with self._lock:
             if settings:
                 server = await self._add(name, settings)

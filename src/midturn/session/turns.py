@@ -54,9 +54,10 @@ class Turns:
                     self._require_open()
                     _require_idle(draft)
                     draft.set(phase=phase)
-                self._whole, self._work = asyncio.current_task(), spawn(work())
+                running = self._work = spawn(work())
+                self._whole = asyncio.current_task()
             try:
-                return await self._work
+                return await running
             except asyncio.CancelledError:
                 raise Conflict(f"{phase} was aborted, and changed nothing") from None
             finally:
@@ -170,7 +171,7 @@ class Turns:
             why = "the turn failed"
             ending = TurnEnd(number, "failed", problem or Problem("internal", repr(error)))
         try:
-            await work.close_step(why, error and str(error))
+            await work.close_step(why, str(error) if error else None)
         finally:
             await self._parts.journal.must(lambda draft: steps.end_turn(draft, ending, why))
 

@@ -50,7 +50,7 @@ class Work:
         await self._fallback.come_back()
         config = journal.state.active
         if kit.usable_agent(config.agent).traits.stateless:
-            kit.notices += await kit.toolbox.connect()
+            kit.notices += await kit.toolbox.connect() + kit.toolbox.newly_missing(config.tools)
         hook = await parts.host.run_hook(BeforeTurnHook(self._text))
         if hook.system_prompt is not None and not kit.agent(config.agent).traits.stateless:
             raise InvalidInput(f"a before_turn hook cannot replace {config.agent}'s system prompt")
