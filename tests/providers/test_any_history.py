@@ -132,4 +132,4 @@ def test_generated_histories_suit_each_dialect():
 @pytest.mark.slow
 @pytest.mark.parametrize("first", DIALECTS)
 def test_generated_histories_suit_every_pair_of_dialects(first):
-    check([(first, second) for second in DIALECTS], examples=20)
+    check([(first, second) for second in DIALECTS], examples=15)

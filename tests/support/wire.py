@@ -11,9 +11,10 @@ from midturn.core.entries import ConfigEntry, MessageEntry
 from midturn.core.messages import ToolResult, UserMessage, content_of
 from midturn.core.resources import ToolSpec
 from midturn.providers.client import body_of, send
+from midturn.providers.conversation import Conversation
 from midturn.providers.directory import Directory
 from midturn.providers.http import Http
-from midturn.providers.transcript import Conversation, Transcript
+from midturn.providers.transcript import Transcript
 from midturn.settings.home import Home
 from midturn.settings.schema import Settings
 from midturn.testing import ModelServer

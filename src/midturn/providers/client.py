@@ -14,12 +14,12 @@ from msgspec.structs import replace
 from midturn.core.messages import AssistantMessage, ToolCall
 from midturn.providers.apis.registry import load_api
 from midturn.providers.apis.wire import Api, Json, Request, bearer, encode
+from midturn.providers.conversation import Rendered
 from midturn.providers.draft import Block, Draft, Shown
 from midturn.providers.failures import Failure, classify
 from midturn.providers.http import Http
 from midturn.providers.sse import EventParser, EventTooLarge
 from midturn.providers.target import Target
-from midturn.providers.transcript import Rendered
 
 Show = Callable[[Shown, str], Awaitable[None]]
 

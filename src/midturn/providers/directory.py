@@ -192,11 +192,19 @@ def _check_quirks(table: str, quirks: Mapping[str, Any]) -> None:
 
 def _quirks(provider: Provider, model: str) -> Quirks:
     """The API's, the vendor's, the model's, and then what the settings say of both."""
-    quirks = load_api(provider.api).quirks | (provider.builtin.quirks if provider.builtin else {})
-    for api, pattern, more in MODEL_QUIRKS:
-        if api == provider.api and re.match(pattern, model):
+    api = load_api(provider.api)
+    quirks = api.quirks | (provider.builtin.quirks if provider.builtin else {})
+    for api_name, pattern, more in MODEL_QUIRKS:
+        if api_name == provider.api and re.match(pattern, model):
             quirks |= more
     quirks |= provider.settings.quirks
     if own := provider.settings.models.get(model):
         quirks |= own.quirks
-    return msgspec.convert(quirks, Quirks)
+    merged, table = msgspec.convert(quirks, Quirks), f"providers.{provider.name}"
+    if merged.tool_changes not in (ways := ("narrow", "keep", api.tool_changes)):
+        raise InvalidInput.unknown(
+            f"tool_changes for {provider.api} in {table}:", merged.tool_changes, ways
+        )
+    if merged.append_effort and not api.appends_effort:
+        raise InvalidInput(f"{table}: the {provider.api} API has no append_effort")
+    return merged

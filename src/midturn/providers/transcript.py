@@ -1,47 +1,24 @@
 """A conversation as one target is sent it. Each round is encoded once, and then only joined."""
 
 import hashlib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from msgspec import Raw, Struct
 from msgspec.structs import replace
 
 from midturn.core.config import Effort
-from midturn.core.context import is_config_note
 from midturn.core.messages import AssistantMessage, Message, Thinking
-from midturn.core.resources import StreamOptions, ToolSpec
+from midturn.core.resources import ToolSpec
 from midturn.providers.apis.registry import load_api
 from midturn.providers.apis.wire import Change, Request, encode
+from midturn.providers.conversation import Conversation, Names, Rendered, noted_tools
 from midturn.providers.history import CONTINUE, Round, make_round, starts_round, wire_name
 from midturn.providers.target import Target
 
 # Ends the `prefix` of a reply that was asked for without any earlier signature, as those had been
 # refused. Being stored, it keeps them out after a restart too.
 _CLEAN_START = "!"
-
-Names = Collection[str] | None  # None: all the tools
-
-
-class Conversation(Struct, frozen=True, kw_only=True):
-    """What a model is asked to continue."""
-
-    system: str = ""
-    messages: Sequence[Message]  # if this is the same object as last time, it has only grown
-    tools: Mapping[str, ToolSpec] = {}
-    active: Names = None
-    initial: Names = None  # the tools that were active before the first config note
-    effort: Effort | None = None
-    options: StreamOptions = StreamOptions()
-    cache_key: str | None = None
-    unsigned: bool = False  # leave out all signatures so far, in this request and in later ones
-
-
-class Rendered(Struct, frozen=True):
-    request: Request
-    prefix: str | None  # to be stored with the reply
-    signed: int  # replies that are sent with their signatures
-    newly_stale: bool  # signatures are left out for a change that no reply has followed yet
 
 
 class _Head(Struct, frozen=True):
@@ -91,7 +68,7 @@ class Transcript:
 
     def render(self, conversation: Conversation) -> Rendered:
         self._follow(conversation.messages)
-        active = _select(conversation.tools, conversation.active)
+        active = conversation.select(conversation.active)
         declared = self._declare(conversation, active)
         head = _Head(
             conversation.system,
@@ -158,11 +135,13 @@ class Transcript:
         tools, style = conversation.tools, self.target.quirks.tool_changes
         if style == "narrow":
             return {name: tools[name] for name in active}
-        names = set(self._head.declared if self._encoded else _select(tools, conversation.initial))
+        names = set(
+            self._head.declared if self._encoded else conversation.select(conversation.initial)
+        )
         if style != "append":
             names.update(active)
             for message in () if self._encoded else self._seen:
-                names.update(_select(tools, _noted_tools(message, ())))
+                names.update(conversation.select(noted_tools(message, ())))
         if names == self._head.declared.keys():  # so keep their order, and those that are gone
             return {name: tools.get(name, spec) for name, spec in self._head.declared.items()}
         return {name: spec for name, spec in tools.items() if name in names}
@@ -245,8 +224,8 @@ class Transcript:
         if quirks.tool_changes == "append":
             tools, noted = conversation.tools, state.noted
             for message in messages:
-                noted = _noted_tools(message, noted)
-            wanted = _select(tools, conversation.active if last else noted)
+                noted = noted_tools(message, noted)
+            wanted = conversation.select(conversation.active if last else noted)
             added = [name for name in wanted if name not in state.offered]
             fields["removed"] = tuple(wire_name(n) for n in state.offered if n not in wanted)
             fields["restored"] = tuple(wire_name(n) for n in added if n in state.defined)
@@ -274,15 +253,6 @@ class Transcript:
         chained = hashlib.sha256(digest.encode())
         chained.update(encoded)
         return chained.hexdigest()[:16]
-
-
-def _select(tools: Mapping[str, ToolSpec], names: Names) -> tuple[str, ...]:
-    return tuple(tools if names is None else (name for name in tools if name in names))
-
-
-def _noted_tools(message: Message, otherwise: Names) -> Names:
-    details = getattr(message, "details", None) if is_config_note(message) else None
-    return details.get("tools", otherwise) if details else otherwise
 
 
 def _on_wire(spec: ToolSpec) -> ToolSpec:

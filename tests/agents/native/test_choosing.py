@@ -126,6 +126,8 @@ async def test_options_are_unsupported(native):
         ('api = "gemini"\nbase_url = "localhost:80"', "http:// or https://"),
         ('like = "ollama"\nquirks.tool_change = "keep"', "did you mean tool_changes"),
         ('like = "ollama"\nmodels.m.quirks.cache = 1', "providers.mine.models.m.quirks.*cache"),
+        ('like = "ollama"\nquirks.tool_changes = "append"', "choices: narrow, keep, allow"),
+        ('like = "ollama"\nquirks.append_effort = true', "has no append_effort"),
         ('like = "ollama"\nquirks.call_id = "["', "providers.mine.quirks"),
     ],
 )

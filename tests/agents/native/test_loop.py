@@ -8,8 +8,8 @@ import pytest
 from midturn.core.errors import AgentError, HookError
 from midturn.core.hooks import Veto
 from midturn.core.messages import content_of
-from midturn.core.permission import Action
-from midturn.core.resources import ToolSpec
+from midturn.core.permission import MEANINGS, Action
+from midturn.core.resources import Skill, ToolSpec
 from midturn.testing import Call, Failure, Fault, Hold, ModelServer, Reply, Usage
 from midturn.tools.base import ToolError, ToolOutput
 from tests.support.sessions import ask, results, stored_events, until
@@ -315,3 +315,22 @@ async def test_a_long_history_is_sent_whole(server, session):
     session.on("context", lambda hook: hook.replace(messages=[user(f"m{n}") for n in range(1500)]))
     await ask(session)
     assert server.requests[0].text.split() == [f"m{n}" for n in range(1500)]
+
+
+async def test_the_newest_word_on_the_permission_is_the_true_one(server, session):
+    for permission in ("workspace", "read-only", "workspace"):
+        await session.reconfigure(permission=permission)
+        await ask(session)
+    first, last = server.requests[0], server.requests[-1]
+    assert last.system == first.system
+    assert MEANINGS["workspace"] in first.system
+    assert last.text.rindex(MEANINGS["workspace"]) > last.text.rindex(MEANINGS["read-only"])
+
+
+async def test_the_system_prompt_has_the_hosts_resources(server, session, project):
+    skill = Skill("release", "Cuts a release.", "/skills/release/SKILL.md")
+    session.set_resources(system_prompt="You review code.", skills=(skill,))
+    await ask(session)
+    system = server.requests[0].system
+    assert system.startswith("You review code.") and "coding agent" not in system
+    assert all(part in system for part in (str(project), skill.path, skill.description))

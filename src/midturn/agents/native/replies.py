@@ -17,13 +17,14 @@ from midturn.core.messages import AssistantMessage, Message, ToolCall
 from midturn.core.resources import Resources, StreamOptions
 from midturn.providers.apis.wire import Request, encode
 from midturn.providers.client import body_of, send
+from midturn.providers.conversation import Conversation, Rendered
 from midturn.providers.directory import Directory
 from midturn.providers.draft import Block
 from midturn.providers.failures import Failure
 from midturn.providers.history import wire_name
 from midturn.providers.http import Http
 from midturn.providers.target import Target
-from midturn.providers.transcript import Conversation, Rendered, Transcript
+from midturn.providers.transcript import Transcript
 
 LONG_BACKLOG = 1000  # messages; more would hold up the event loop for over 10 ms
 FIRST_DELAY = 0.5  # seconds; it doubles with each retry

@@ -55,14 +55,14 @@ def _tool(spec: ToolSpec) -> Json:
 
 def _round(round_: Round, change: Change, target: Target) -> list[Json]:
     results = [
-        {"type": "tool_result", "tool_use_id": result.call_id, "content": _content(result.content)}
+        {"type": "tool_result", "tool_use_id": result.call_id, "content": blocks_of(result.content)}
         | ({"is_error": True} if result.is_error else {})
         for result in round_.results
     ]
     turns = (
         ("assistant", [_block(block) for block in without_last_thinking(round_.reply)]),
         ("user", results),
-        ("user", _content(round_.said)),
+        ("user", blocks_of(round_.said)),
     )
     messages: list[Json] = [{"role": role, "content": blocks} for role, blocks in turns if blocks]
     tools = [
@@ -80,7 +80,7 @@ def _tool_change(kind: str, given_as: str, **tool: object) -> Json:
     return {"type": f"tool_{kind}", "tool": {"type": f"tool_{given_as}", **tool}}
 
 
-def _content(content: Content) -> list[Json]:
+def blocks_of(content: Content) -> list[Json]:
     return [
         {"type": "text", "text": block.text}
         if isinstance(block, Text)
@@ -121,10 +121,11 @@ def _body(request: Request) -> Json:
 
 def _limits(request: Request) -> Json:
     """How much the model may think, and say."""
-    most = request.target.info.max_output or max(
-        request.options.max_tokens or 0, DEFAULT_MAX_TOKENS
-    )
-    limit = min(request.options.max_tokens or most, most)
+    info, asked = request.target.info, request.options.max_tokens
+    # Some servers refuse a limit that does not fit in the window beside the prompt.
+    guess = min(DEFAULT_MAX_TOKENS, max((info.context_window or 10**9) // 4, 2 * _LEAST_BUDGET))
+    most = info.max_output or max(asked or 0, guess)
+    limit = min(asked or most, most)
     if request.effort is None:
         return {"max_tokens": limit}
     if request.effort == "off":
@@ -193,7 +194,9 @@ def _read_usage(usage: Json | None, draft: Draft) -> None:
     old = draft.usage
     before = (old.input, old.output, old.cache_read, old.cache_write)
     counts = (count(usage, name) or earlier for name, earlier in zip(_COUNTS, before, strict=True))
-    draft.usage = Usage(*counts)
+    fresh, output, read, written = counts
+    thinking = count(usage, "output_tokens_details", "thinking_tokens") or old.reasoning
+    draft.usage = Usage(fresh, output, read, written, thinking)
 
 
 API = Api(
@@ -204,6 +207,8 @@ API = Api(
     body=_body,
     read=_read,
     quirks={"tool_changes": "keep", "prefix_binding": True, "cache": "mark"},
+    tool_changes="append",
+    appends_effort=True,
     lacks=("minimal",),
     budgets_by_turn=True,
 )

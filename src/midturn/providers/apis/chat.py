@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from midturn.core.messages import Content, Stop, Text, Thinking, ToolCall, Usage
+from midturn.core.messages import Content, Stop, Text, Thinking, ToolCall
 from midturn.core.resources import ToolSpec
 from midturn.providers.apis.wire import (
     Api,
@@ -11,8 +11,8 @@ from midturn.providers.apis.wire import (
     Request,
     arguments_text,
     bearer,
-    count,
     data_url,
+    openai_usage,
     present,
 )
 from midturn.providers.draft import Block, Draft, Part
@@ -115,7 +115,7 @@ def _effort(request: Request) -> Json:
 
 def _read(event: Json, draft: Draft) -> None:
     if usage := event.get("usage"):
-        _read_usage(usage, draft)
+        draft.usage = openai_usage(usage, "prompt_tokens", "completion_tokens")
     if not (choices := event.get("choices")):
         return
     draft.model = event.get("model") or draft.model
@@ -162,7 +162,8 @@ def _join_detail(details: list[Json], fragment: Json) -> None:
     field = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(fragment["type"])
     continues = all(last.get(key) == fragment.get(key) for key in ("type", "index"))
     if field and continues and not last.get("signature"):
-        text = (last.pop(field, None) or "") + (fragment.get(field) or "")
+        text = last.pop(field, None) or ""
+        text += fragment.get(field) or ""  # with no other reference, it grows in place
         last |= present(**fragment) | {field: text}
     else:
         details.append(fragment)
@@ -180,19 +181,6 @@ def _read_call(call: Json, draft: Draft) -> None:
         part.pieces.append(arguments_text(arguments))
     if extra := call.get("extra_content"):  # where Gemini's imitation has its signature
         part.opaque["extra_content"] = extra
-
-
-def _read_usage(usage: Json, draft: Draft) -> None:
-    read = count(usage, "prompt_tokens_details", "cached_tokens")
-    read = read or count(usage, "prompt_cache_hit_tokens")
-    written = count(usage, "prompt_tokens_details", "cache_write_tokens")
-    draft.usage = Usage(
-        input=max(0, count(usage, "prompt_tokens") - read - written),
-        output=count(usage, "completion_tokens"),
-        cache_read=read,
-        cache_write=written,
-        reasoning=count(usage, "completion_tokens_details", "reasoning_tokens"),
-    )
 
 
 API = Api(

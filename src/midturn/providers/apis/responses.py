@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from midturn.core.messages import Content, Image, Text, Thinking, ToolResult, Usage
+from midturn.core.messages import Content, Image, Text, Thinking, ToolResult
 from midturn.core.resources import ToolSpec
 from midturn.providers.apis.wire import (
     Api,
@@ -11,8 +11,8 @@ from midturn.providers.apis.wire import (
     Request,
     arguments_text,
     bearer,
-    count,
     data_url,
+    openai_usage,
     present,
     without_last_thinking,
 )
@@ -162,16 +162,7 @@ def _read_end(response: Json, draft: Draft) -> None:
     if all(isinstance(key, str) for key in draft.parts):  # no item was announced as finished
         for item in response.get("output") or ():
             _read_item(item, draft)
-    usage = response.get("usage")
-    read = count(usage, "input_tokens_details", "cached_tokens")
-    written = count(usage, "input_tokens_details", "cache_write_tokens")
-    draft.usage = Usage(
-        input=max(0, count(usage, "input_tokens") - read - written),
-        output=count(usage, "output_tokens"),
-        cache_read=read,
-        cache_write=written,
-        reasoning=count(usage, "output_tokens_details", "reasoning_tokens"),
-    )
+    draft.usage = openai_usage(response.get("usage"), "input_tokens", "output_tokens")
     reason = (response.get("incomplete_details") or {}).get("reason")
     draft.stop = "refusal" if reason == "content_filter" else "length" if reason else "stop"
     draft.model, draft.ended = response.get("model"), True
@@ -185,4 +176,5 @@ API = Api(
     body=_body,
     read=_read,
     quirks={"call_id": "[a-zA-Z0-9_-]{1,64}"},
+    appends_effort=True,
 )

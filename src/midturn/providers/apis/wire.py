@@ -7,10 +7,11 @@ import msgspec
 from msgspec import Raw, Struct
 
 from midturn.core.config import Effort
-from midturn.core.messages import Image, Thinking, well_formed
+from midturn.core.messages import Image, Thinking, Usage, well_formed
 from midturn.core.resources import StreamOptions, ToolSpec
 from midturn.providers.draft import Block, Draft
 from midturn.providers.history import Round
+from midturn.providers.quirks import ToolChanges
 from midturn.providers.target import Target
 
 Json = dict[str, Any]
@@ -73,6 +74,8 @@ class Api(Struct, frozen=True, kw_only=True):
     body: Callable[[Request], Json]
     read: Callable[[Json, Draft], None]  # takes one event of the stream
     quirks: Json = {}
+    tool_changes: ToolChanges = "allow"  # its own way, beside `narrow` and `keep`
+    appends_effort: bool = False
     lacks: tuple[Effort, ...] = ()  # the efforts that it has no level for
     budgets_by_turn: bool = False  # a turn that began without thinking gets no budget
 
@@ -114,6 +117,21 @@ def count(holder: Json | None, *path: str) -> int:
     for name in path:
         value = value.get(name) if value else None
     return min(max(0, int(value or 0)), 1 << 40)
+
+
+def openai_usage(usage: Json | None, sent: str, said: str) -> Usage:
+    """OpenAI's two APIs differ only in their names for the tokens `sent` and `said`."""
+    read = count(usage, f"{sent}_details", "cached_tokens") or count(
+        usage, "prompt_cache_hit_tokens"
+    )
+    written = count(usage, f"{sent}_details", "cache_write_tokens")
+    return Usage(
+        input=max(0, count(usage, sent) - read - written),
+        output=count(usage, said),
+        cache_read=read,
+        cache_write=written,
+        reasoning=count(usage, f"{said}_details", "reasoning_tokens"),
+    )
 
 
 def without_last_thinking(reply: Sequence[Block]) -> Sequence[Block]:
