@@ -64,7 +64,7 @@ class ClaudeAgent(OutsideAgent):
         return None if has_own_key else False
 
     def cannot_hold(self, permission: Permission) -> str | None:
-        if permission == "full" and os.geteuid() == 0:
+        if permission == "full" and is_root():
             return "Claude Code forbids its unrestricted mode to root; run as another user for full"
         return None
 
@@ -102,6 +102,8 @@ class ClaudeAgent(OutsideAgent):
                 plans = _config_folder(self.env) / "plans"
                 runner = ClaudeRunner(self, host, connection, config, plans)
                 await runner.initialize(id)
+                if id == conversation:
+                    await runner.skip_earlier_cost()
                 return runner
 
         if conversation is None:
@@ -126,6 +128,10 @@ class ClaudeAgent(OutsideAgent):
             "CLAUDE_CODE_MAX_RETRIES": retries,  # its own ten would hold a fallback up for minutes
             "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",  # nothing may act between turns
         }
+
+
+def is_root() -> bool:
+    return os.geteuid() == 0
 
 
 def _config_folder(env: Mapping[str, str]) -> Path:

@@ -47,7 +47,7 @@ class Sandbox:
         self._applied: Json | None = None
         self._lock = asyncio.Lock()
         self._state: Json = {}
-        self._mode = MODES["full"]
+        self._writes_anyway = False
 
     async def hold(self, permission: Permission) -> None:
         """Set it up for `permission`, as the workspace now is."""
@@ -57,11 +57,22 @@ class Sandbox:
             if settings != self._applied:
                 self._applied, self._state = None, {}
                 await self._connection.request("apply_flag_settings", {"settings": settings})
-                self._applied, self._mode = settings, mode
+                self._applied = settings
             try:
                 self._state = await self._connection.request("get_sandbox_dialog")
             except RpcError as error:
                 self._state = {"unavailable_reason": str(error)}
+            self._writes_anyway = mode.sandbox == "read-only" and await self._user_adds_folders()
+
+    async def _user_adds_folders(self) -> bool:
+        """Claude merges the user's lists of writable folders into ours."""
+        merged = (await self._connection.request("get_settings"))["effective"]
+        rules = merged.get("permissions", {})
+        return bool(
+            rules.get("additionalDirectories")
+            or any(rule.startswith(("Edit(", "Write(")) for rule in rules.get("allow", ()))
+            or merged.get("sandbox", {}).get("filesystem", {}).get("allowWrite")
+        )
 
     def gap(self, command: str) -> str:
         """Why `command` would not be confined as the permission demands. Empty if it would."""
@@ -72,9 +83,7 @@ class Sandbox:
         for pattern in state.get("excluded_commands") or ():
             if re.split(r"[\s:*]", pattern)[0] in re.sub(r"""["'\\]""", "", command):
                 return f"Claude Code's settings run `{pattern}` outside its sandbox"
-        if self._mode.sandbox == "read-only" and state["restrictions"].get("fs_allow_write"):
-            return "Claude Code's settings let its sandbox write"
-        return ""
+        return "Claude Code's settings let its sandbox write" if self._writes_anyway else ""
 
     def _settings(self, mode: Mode) -> Json:
         if mode.sandbox is None:

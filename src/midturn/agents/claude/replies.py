@@ -2,6 +2,8 @@
 
 from midturn.agents.claude import wire
 from midturn.agents.outside.recorder import Recorder
+from midturn.agents.protocol import Host
+from midturn.core.events import Retry
 from midturn.core.messages import Stop, ToolCall
 from midturn.process.frames import Json
 
@@ -12,9 +14,9 @@ class Replies:
     """A reply comes as a stream of events and then again block by block; after a broken stream,
     only block by block. Its calls may run, and even end, while it is still streaming."""
 
-    def __init__(self, recorder: Recorder) -> None:
-        self._recorder = recorder
-        self._streamed: str | None = None  # the id of the latest reply that came as events
+    def __init__(self, recorder: Recorder, host: Host) -> None:
+        self._recorder, self._host = recorder, host
+        self._streamed: str | None = None  # the id of the open reply, if it came as events
         self._streaming = False
         self._counts: Json = {}
         self._stop: Stop = "stop"
@@ -44,6 +46,8 @@ class Replies:
     async def blocks(self, message: Json) -> None:
         streamed = self._streamed is not None and message["id"].endswith(self._streamed)
         if not streamed:
+            if self._streamed:
+                await self.retry(Retry(1, 0, "the stream broke"))
             self._streaming, self._counts = False, message.get("usage") or {}
         for block in message["content"]:
             if block["type"] == "tool_use":
@@ -62,12 +66,14 @@ class Replies:
         if not self._streaming and (self._has_calls or self._results):
             await self.close()
 
-    async def retry(self) -> None:
+    async def retry(self, event: Retry) -> None:
         """The request is made again. What it said is void, unless a call of it has run."""
         if self._results:
             await self.close()
         self._recorder.discard()
         self._streaming, self._has_calls, self._counts = False, False, {}
+        self._streamed = None
+        await self._host.report(event)
 
     async def close(self) -> None:
         """Record all that is held back."""
@@ -76,7 +82,7 @@ class Replies:
             self._recorder.spend(wire.usage_from(counts))
             await self._recorder.end_reply(stop)
         self._counts, self._stop, self._results = {}, "stop", []
-        self._streaming = self._has_calls = False
+        self._streamed, self._streaming, self._has_calls = None, False, False
         for block, diff in results:
             content, failed = wire.content_from(block.get("content")), bool(block.get("is_error"))
             await self._recorder.result(

@@ -1,6 +1,8 @@
 """One Claude Code process at work for one session."""
 
 import asyncio
+import contextlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +19,10 @@ from midturn.agents.protocol import Host, Outcome, Prompt
 from midturn.core.config import EFFORTS, Config
 from midturn.core.errors import AgentError
 from midturn.core.events import ConfigDrifted, Notice, Retry
-from midturn.core.messages import Usage, UserMessage
+from midturn.core.messages import CustomMessage, Message, Usage, UserMessage, content_of
 from midturn.core.permission import Permission
 from midturn.process.connection import Connection
-from midturn.process.frames import Incoming, Json
+from midturn.process.frames import Incoming, Json, RpcError
 from midturn.process.peer import DEADLINE
 
 
@@ -33,24 +35,33 @@ class ClaudeRunner(OutsideRunner):
             connection, host.workspace, agent.profile.keys + agent.profile.tokens
         )
         self._gate = gate.Gate(host, self._sandbox, plans)
-        self._replies = Replies(self.recorder)
+        self._replies = Replies(self.recorder, host)
         self._mode = "default"  # Claude's own, as last set or reported
         self._setting_mode = 0  # requests for a mode that are open
         self._wire_model = ""  # the full name behind `config.model`
         self._request = (config, "")  # the same two, as they were when the open request began
         self._prompted = False  # the turn's prompt has been sent
         self._busy = False  # between the start of a message and its `result`
-        self._unheard: dict[str, Json] = {}  # steering that Claude has not yet taken up
+        self._queued: dict[str, Sequence[Message]] = {}  # sent, and not yet taken up
+        # Taken up, and perhaps never answered. The session then sends them again.
+        self._heard: list[Message] = []
         self._injected: asyncio.Future[None] | None = None
         self._cause: str | None = None
         self._resets_at: float | None = None
-        self._billed = 0.0  # of the running total that each `result` gives
+        self._billed: float | None = 0  # of the running total that each `result` gives
 
     async def initialize(self, conversation: str) -> None:
         answer = await self.connection.request("initialize", {"hooks": gate.HOOKS})
         if answer.get("hooks_applied") is False:
             raise AgentError("Claude Code did not accept the hook by which midturn judges calls")
         self.conversation = conversation
+
+    async def skip_earlier_cost(self) -> None:
+        """The running total of a resumed conversation starts where it left off."""
+        self._billed = None
+        with contextlib.suppress(RpcError, AgentError):
+            usage = await self.connection.request("get_usage", timeout=3)
+            self._billed = usage["session"]["total_cost_usd"]
 
     async def deliver(self, key: str, value: Any) -> Outcome:
         if key == "permission":
@@ -100,18 +111,22 @@ class ClaudeRunner(OutsideRunner):
         return applied
 
     async def send(self, prompt: Prompt) -> None:
-        self._replies, self._prompted = Replies(self.recorder), False
+        self._replies, self._prompted = Replies(self.recorder, self.host), False
         self._gate.grants.clear()
-        # An abort drops queued steering, which the session has already stored as said.
-        dropped = [b for frame in self._unheard.values() for b in frame["message"]["content"]]
-        self._unheard.clear()
+        self._queued.clear()
         for kind, frame in history_frames(fitted(prompt.missed, self.model)):
             await self._inject(kind, frame)
         if self.aborting:
             self.stop()
             return
         self._prompted = True
-        await self.connection.notify("user", user_frame(dropped + wire.blocks_of(said(prompt.new))))
+        heard = set(map(id, self._heard))
+        await self._say([message for message in prompt.new if id(message) not in heard])
+
+    async def _say(self, messages: Sequence[UserMessage | CustomMessage]) -> None:
+        frame = user_frame(wire.blocks_of(said(messages) or content_of("Go on.")))
+        self._queued[frame["uuid"]] = messages
+        await self.connection.notify("user", frame)
 
     async def _inject(self, kind: str, frame: Json) -> None:
         """A user's frame is queued, and a reply's is not: wait, or they would change places."""
@@ -126,9 +141,7 @@ class ClaudeRunner(OutsideRunner):
     async def steer(self, message: UserMessage) -> bool:
         if not (self.working and self._prompted) or self.aborting:
             return False
-        frame = user_frame(wire.blocks_of(message.content))
-        self._unheard[frame["uuid"]] = frame
-        await self.connection.notify("user", frame)
+        await self._say([message])
         return True
 
     async def interrupt(self) -> None:
@@ -156,7 +169,7 @@ class ClaudeRunner(OutsideRunner):
                 self.connection.withdraw(body["request_id"])
             case "command_lifecycle" if body["state"] == "started":
                 self._busy = True
-                self._unheard.pop(body["command_uuid"], None)
+                self._heard += self._queued.pop(body["command_uuid"], ())
             case "system":
                 self._route_system(body)
             case "assistant" if not body.get("parent_tool_use_id"):
@@ -182,7 +195,7 @@ class ClaudeRunner(OutsideRunner):
         self._busy = False
         if self._injected and not self._injected.done():
             self._injected.set_result(None)
-        elif self._prompted and (self.aborting or not self._unheard):
+        elif self._prompted and (self.aborting or not self._queued):
             self.connection.post(frame)
             self.stop(wire.failure_of(frame.params, self._cause, self._resets_at))
 
@@ -207,8 +220,9 @@ class ClaudeRunner(OutsideRunner):
             await self._handle_system(body)
         elif frame.method == "result" and body.get("num_turns") and not body.get("is_error"):
             total = body.get("total_cost_usd") or 0
-            self.recorder.spend(Usage(cost=max(total - self._billed, 0)))
-            self._billed = total
+            if self._billed is not None:
+                self.recorder.spend(Usage(cost=max(total - self._billed, 0)))
+            self._billed, self._heard = total, []
             await replies.close()
 
     async def _handle_results(self, content: str | list[Json]) -> None:
@@ -223,8 +237,8 @@ class ClaudeRunner(OutsideRunner):
             self._request = body["serving"]
             await self.recorder.begin()
         elif body["subtype"] == "api_retry":
-            await self._replies.retry()
-            self.note(Retry(body["attempt"], body["retry_delay_ms"] / 1000, str(body["error"])))
+            delay = body["retry_delay_ms"] / 1000
+            await self._replies.retry(Retry(body["attempt"], delay, str(body["error"])))
         elif body["subtype"] == "compact_boundary":
             self.note(Notice("agent_compacted", "Claude Code compacted its own history"))
 

@@ -1,0 +1,17 @@
+"""Looking at processes that a test started."""
+
+import asyncio
+from pathlib import Path
+
+
+def running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] not in "ZX"
+    except OSError:
+        return False
+
+
+async def all_end(pids, seconds=20):
+    async with asyncio.timeout(seconds):
+        while any(map(running, pids)):
+            await asyncio.sleep(0.01)
