@@ -97,6 +97,7 @@ async def test_approving_a_plan_applies_its_preset(add_settings, runtime, projec
     session = await runtime.create(
         project, model="anthro/alpha", permission="read-only", policy={"after_plan": "build"}
     )
+    await session.reconfigure(tools=["read", "write"])
     server.script(
         Reply(calls=[Call("propose_plan", {"plan": "Write a.txt"})]), Reply(calls=[WRITE])
     )
@@ -105,5 +106,6 @@ async def test_approving_a_plan_applies_its_preset(add_settings, runtime, projec
     assert (approval.action.summary, approval.preset) == ("Write a.txt", "build")
     await session.approve(approval.id)
     await turn.result()
+    assert "propose_plan" in server.requests[0].tools
     assert [request.model for request in server.requests] == ["alpha", "beta", "beta"]
     assert (project / "a.txt").exists()

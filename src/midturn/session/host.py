@@ -33,7 +33,7 @@ from midturn.session.hooks import Hooks
 from midturn.session.journal import Journal
 from midturn.session.kit import Kit
 from midturn.session.live import Live
-from midturn.session.plans import ProposePlan
+from midturn.session.plans import ProposePlan, with_plan_tool
 from midturn.session.revisions import announce_effective
 from midturn.session.rulings import switched_off
 from midturn.session.tasks import spawn
@@ -89,11 +89,12 @@ class SessionHost:
         resources, context = kit.resources, journal.context
         if self.system_prompt is not None:
             resources = replace(resources, system_prompt=self.system_prompt)
+        tools = self._tools()
         return Step(
-            config=config,
-            baseline=context.baseline or config,
+            config=with_plan_tool(config, tools),
+            baseline=with_plan_tool(context.baseline or config, tools),
             messages=context.messages,
-            tools=self._tools(),
+            tools=tools,
             resources=resources,
             options=kit.options,
         )

@@ -1,7 +1,11 @@
 """The tool with which a planning model asks for the go-ahead."""
 
+from collections.abc import Collection
 from typing import Any
 
+from msgspec.structs import replace
+
+from midturn.core.config import Config
 from midturn.core.messages import content_of
 from midturn.core.permission import Action
 from midturn.core.resources import ToolSpec
@@ -31,3 +35,11 @@ class ProposePlan:
 
     async def run(self, arguments: dict[str, Any], context: ToolContext) -> ToolOutput:
         return ToolOutput(content_of("The user approved the plan. Carry it out now."))
+
+
+def with_plan_tool(config: Config, offered: Collection[str]) -> Config:
+    """The tool belongs to the policy, so a planning preset's short list of tools keeps it."""
+    name = ProposePlan.spec.name
+    if config.tools is None or name not in offered:
+        return config
+    return replace(config, tools=(*config.tools, name))

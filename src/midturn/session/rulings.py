@@ -3,6 +3,7 @@
 from midturn.core.messages import ToolCall
 from midturn.core.permission import MEANINGS, Action, Ruling, judge
 from midturn.core.state import State
+from midturn.session.plans import ProposePlan
 from midturn.tools.commands import starts_with
 
 
@@ -24,6 +25,6 @@ def rule(state: State, call: ToolCall, action: Action) -> tuple[Ruling, str]:
 
 def switched_off(state: State, call: ToolCall) -> str | None:
     tools = state.effective.tools
-    if tools is None or call.name in tools:
+    if tools is None or call.name in (*tools, ProposePlan.spec.name):
         return None
     return f"Refused: the tool {call.name} is switched off. Active: {', '.join(tools) or 'none'}."

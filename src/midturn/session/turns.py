@@ -54,8 +54,8 @@ class Turns:
                     self._require_open()
                     _require_idle(draft)
                     draft.set(phase=phase)
-                running = self._work = spawn(work())
-                self._whole = asyncio.current_task()
+                running = spawn(work())
+                self._work, self._whole = running, asyncio.current_task()
             try:
                 return await running
             except asyncio.CancelledError:
