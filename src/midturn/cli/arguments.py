@@ -1,0 +1,19 @@
+"""The arguments that many commands share, and how a shell completes them."""
+
+from collections.abc import Callable
+from importlib import import_module
+
+import click
+
+
+def completed(source: str) -> Callable[[click.Context, click.Parameter, str], list[str]]:
+    """Complete from the function `source` of `cli.completion`, which is imported only then."""
+
+    def complete(context: click.Context, _: click.Parameter, typed: str) -> list[str]:
+        return list(import_module("midturn.cli.completion").complete(source, context, typed))
+
+    return complete
+
+
+session_argument = click.argument("name", metavar="SESSION", shell_complete=completed("sessions"))
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")

@@ -1,0 +1,79 @@
+"""Writing: results go to stdout, and everything else to stderr."""
+
+import os
+import re
+import shutil
+import sys
+import time
+from typing import TextIO
+
+import msgspec
+
+from midturn.cli.text import unpainted
+
+_ERASE_LINE = "\r\x1b[K"
+_CONTROL_IN_JSON = re.compile(r"[\x7f-\x9f]")  # JSON itself escapes only the lower ones
+MIN_COLUMNS = 40
+
+
+class Screen:
+    """The terminal's last line, which both streams and the spinner share."""
+
+    def __init__(self) -> None:
+        self.written_at = 0.0
+        self.mid_line = False
+        self._passing = False
+
+    def write(self, stream: TextIO, text: str) -> None:
+        if not text:
+            return
+        self.erase()
+        if terminal := stream.isatty():
+            self.written_at, self.mid_line = time.monotonic(), not text.endswith("\n")
+        coloured = terminal and _capable() and not os.environ.get("NO_COLOR")
+        stream.write(text if coloured else unpainted(text))
+        stream.flush()
+
+    def flash(self, text: str) -> None:
+        """Show `text` until anything else is written."""
+        if sys.stderr.isatty() and _capable() and not self.mid_line:
+            sys.stderr.write(_ERASE_LINE + text)
+            sys.stderr.flush()
+            self._passing = True
+
+    def erase(self) -> None:
+        if self._passing:
+            self._passing = False
+            sys.stderr.write(_ERASE_LINE)
+            sys.stderr.flush()
+
+
+screen = Screen()
+
+
+def say(*lines: str) -> None:
+    """Write lines of safe text to stdout."""
+    screen.write(sys.stdout, "".join(f"{line}\n" for line in lines))
+
+
+def note(*lines: str) -> None:
+    """Write lines of safe text to stderr."""
+    start = "\n" if lines and screen.mid_line and sys.stderr.isatty() else ""
+    screen.write(sys.stderr, start + "".join(f"{line}\n" for line in lines))
+
+
+def json_of(value: object) -> str:
+    text = msgspec.json.encode(value).decode()
+    return _CONTROL_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+def say_json(value: object) -> None:
+    say(json_of(value))
+
+
+def columns() -> int:
+    return max(shutil.get_terminal_size().columns, MIN_COLUMNS)
+
+
+def _capable() -> bool:
+    return os.environ.get("TERM") != "dumb"

@@ -1,0 +1,90 @@
+"""Who answers a run's approvals: the person at the terminal, someone elsewhere, or nobody."""
+
+import asyncio
+from contextlib import suppress
+
+from midturn.cli.errors import Code
+from midturn.cli.keyboard import Keyboard
+from midturn.cli.output import note
+from midturn.cli.render import approval_lines, remark
+from midturn.cli.text import one_line
+from midturn.cli.words import SHORT_ID, counted, reference
+from midturn.core.errors import Conflict, NotFound
+from midturn.core.events import ApprovalRequested, ApprovalResolved, Event
+from midturn.core.permission import PERMISSIONS, judge
+from midturn.core.status import Status
+from midturn.session.interface import Session
+from midturn.tools.commands import plain_words
+
+NOBODY = "Denied: this needs the user's approval, and nobody is there to give it."
+
+
+class Approvals:
+    def __init__(self, session: Session, status: Status, *, wait: bool) -> None:
+        self._session, self._status, self._wait = session, status, wait
+        self._keyboard = None if wait else Keyboard.find()
+        self._one_at_a_time = asyncio.Lock()
+        self._questions: dict[str, asyncio.Task[None]] = {}
+        self._denied: list[ApprovalRequested] = []
+
+    async def __aenter__(self) -> None:
+        for approval in self._status.approvals:
+            await self.hear(approval)
+
+    async def __aexit__(self, *_: object) -> None:
+        for question in self._questions.values():
+            question.cancel()
+
+    async def hear(self, event: Event) -> None:
+        if isinstance(event, ApprovalResolved) and event.id in self._questions:
+            self._questions.pop(event.id).cancel()  # it may have been answered elsewhere
+        if not isinstance(event, ApprovalRequested):
+            return
+        if self._keyboard:
+            self._questions[event.id] = asyncio.create_task(self._ask(event, self._keyboard))
+        elif self._wait:
+            command = f"midturn approve {reference(self._status)} {event.id[:SHORT_ID]}"
+            note(*approval_lines(event), f"To allow it: {command}")
+        elif await self._answer(event, False, reason=NOBODY):
+            self._denied.append(event)
+
+    def conclude(self) -> Code:
+        """Say what would have allowed those that were denied for lack of a person."""
+        if not self._denied:
+            return Code.DONE
+        reaches = {approval.action.reach for approval in self._denied}
+        enough = (p for p in PERMISSIONS[1:] if all(judge(p, r) == "allow" for r in reaches))
+        mend = "--wait-approvals lets `midturn approve` answer."
+        if permission := next(enough, None):
+            mend = f"To allow that, add --permission {permission}"
+        count, first = counted(len(self._denied), "approval"), self._denied[0].action.summary
+        note(*remark("denied", f"{count}, with nobody to ask: {one_line(first, 200)}"), mend)
+        return Code.DENIED
+
+    async def _ask(self, approval: ApprovalRequested, keyboard: Keyboard) -> None:
+        prefix = _prefix(approval.action.command)
+        always = f", [a]lways for `{one_line(prefix)}`" if prefix else ""
+        async with self._one_at_a_time:
+            note(*approval_lines(approval))
+            typed = await keyboard.ask(f"Allow? [y]es, [N]o{always}, or say why not: ")
+            if prefix and typed.lower() in ("a", "always"):
+                await self._answer(approval, True, prefix=prefix)
+            elif typed.lower() in ("y", "yes"):
+                await self._answer(approval, True)
+            else:
+                why = None if typed.lower() in ("", "n", "no") else f"The user denied it: {typed}"
+                await self._answer(approval, False, reason=why)
+
+    async def _answer(self, approval: ApprovalRequested, allow: bool, **more: str | None) -> bool:
+        with suppress(Conflict, NotFound):  # another answer came first
+            await self._session.approve(approval.id, allow, **more)
+            return True
+        return False
+
+
+def _prefix(command: str | None) -> str | None:
+    """A plain command's program, with its subcommand if it seems to have one."""
+    words = plain_words(command or "")[:2]
+    if not words or not words[0].replace("-", "").isalnum():
+        return None
+    return " ".join(words if words[-1].isalpha() else words[:1])

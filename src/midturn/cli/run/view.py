@@ -1,0 +1,109 @@
+"""A turn's events, as an answer on stdout and progress on stderr."""
+
+import sys
+
+from midturn.cli.output import columns, note, say, say_json, screen
+from midturn.cli.render import remark
+from midturn.cli.text import one_line, paint, safe
+from midturn.cli.words import change_text, config_text, reference
+from midturn.core import events
+from midturn.core.entries import CompactionEntry
+from midturn.core.events import Event
+from midturn.core.messages import AssistantMessage, Message, ToolResult, UserMessage
+from midturn.core.status import Status
+
+CUT_SHORT = {"length": "the reply reached the model's limit", "refusal": "the model refused"}
+
+
+class View:
+    """On a terminal all text streams. Elsewhere stdout gets the answer alone, once it is known."""
+
+    def __init__(self, *, as_json: bool) -> None:
+        self.doing = "starting"
+        self._as_json, self._streaming = as_json, sys.stdout.isatty()
+        self._streamed = 0  # how much of the open reply
+        self._held = ""  # the last reply, which is the answer unless more work follows
+        self._prompted = False
+
+    def begin(self, status: Status) -> None:
+        if not self._as_json:
+            note(paint(f"session {reference(status)} · {config_text(status.effective)}", "dim"))
+
+    def show(self, event: Event) -> None:
+        if self._as_json:
+            say_json(event)
+            return
+        match event:
+            case events.TextDelta() if self._streaming:
+                fresh = event.text[max(self._streamed - event.offset, 0) :]
+                self._streamed += len(fresh)
+                screen.write(sys.stdout, safe(fresh))
+            case events.ThinkingDelta():
+                self.doing = "thinking"
+            case events.StepStart(config=config):
+                self.doing = f"waiting for {config.model or config.agent}"
+            case events.MessageEnd():
+                self._message(event.message)
+            case events.ToolStart():
+                self.doing = event.summary
+                self._release(as_answer=False)
+                note(f"{paint('•', 'cyan')} {one_line(event.summary, columns() - 2)}")
+            case events.ApprovalRequested():
+                self.doing = "waiting for an approval"
+            case events.Retry():
+                self._end_stream()
+                note(*remark(f"retry {event.attempt}", f"in {event.delay:.1f} s: {event.reason}"))
+            case events.TurnEnd():
+                self._end_stream()
+                self._release(as_answer=event.outcome == "done")
+            case _ if lines := _news(event):
+                note(*lines)
+
+    def _message(self, message: Message) -> None:
+        match message:
+            case UserMessage():
+                self._release(as_answer=self._prompted)
+                self._prompted = True
+            case ToolResult(is_error=True):
+                last = message.text.strip().rpartition("\n")[2]
+                note(paint(one_line(f"✗ {message.name}: {last}", columns()), "red"))
+            case AssistantMessage() if self._streaming:
+                if message.text and not self._streamed:
+                    say(safe(message.text))
+                self._end_stream()
+            case AssistantMessage() if message.text.strip() or message.calls:
+                self._release(as_answer=False)
+                self._held = message.text
+                if message.calls:
+                    self._release(as_answer=False)
+        if isinstance(message, AssistantMessage) and message.stop in CUT_SHORT:
+            note(*remark("note", CUT_SHORT[message.stop]))
+
+    def _release(self, *, as_answer: bool) -> None:
+        text, self._held = safe(self._held).removesuffix("\n"), ""
+        if text.strip():
+            say(text) if as_answer else note(text)
+
+    def _end_stream(self) -> None:
+        if self._streamed and screen.mid_line:
+            say("")
+        self._streamed = 0
+
+
+def _news(event: Event) -> list[str]:
+    match event:
+        case events.ConfigChanged():
+            changes = ", ".join(change_text(key, change) for key, change in event.changes.items())
+            because = f" ({event.reason})" if event.reason else ""
+            return remark(event.source, changes + because, "magenta")
+        case events.ConfigEffective():
+            return remark("now", config_text(event.config), "magenta")
+        case events.ConfigDrifted():
+            return remark("drift", f"{event.key} is {event.actual}, not {event.expected}")
+        case events.Notice():
+            return remark("note", event.text)
+        case events.Queued():
+            return [paint(one_line(f"queued: {event.preview}", columns()), "dim")]
+        case events.EntryAdded(entry=CompactionEntry(tokens_before=tokens)):
+            return remark("note", f"the history of {tokens:,} tokens was compacted")
+    return []

@@ -1,0 +1,86 @@
+"""Text for a terminal: made safe, measured, coloured and laid out."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from typing import Literal
+
+Style = Literal["bold", "dim", "red", "green", "yellow", "blue", "magenta", "cyan"]
+_CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "blue": 34}
+_CODES |= {"magenta": 35, "cyan": 36}
+_PAINT = re.compile(r"\x1b\[\d+m")
+# Control characters but tab and newline, the marks that reorder text, and lone surrogates.
+_UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+GAP = "  "
+
+
+def safe(text: str) -> str:
+    """`text` with its control characters spelled out, so that a terminal shows them."""
+    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def one_line(text: str, columns: int | None = None) -> str:
+    """Safe, on one line, and no wider than `columns`."""
+    if columns is None:
+        return safe(" ".join(text.split()))
+    return clip(safe(" ".join(text[: 8 * max(columns, 1)].split())), columns)
+
+
+def paint(text: str, style: Style) -> str:
+    """Colour text that is already safe. `say` and `note` undo it where colour is not wanted."""
+    return f"\x1b[{_CODES[style]}m{text}\x1b[0m" if text else ""
+
+
+def unpainted(text: str) -> str:
+    return _PAINT.sub("", text)
+
+
+def width_of(text: str) -> int:
+    text = unpainted(text)
+    return len(text) if text.isascii() else sum(map(_columns, text))
+
+
+def clip(text: str, columns: int) -> str:
+    """Cut unpainted text to `columns`, ending it with an ellipsis."""
+    if width_of(text) <= columns:
+        return text
+    text = text[: max(columns - 1, 0)]
+    excess = width_of(text) - (columns - 1)
+    while text and excess > 0:
+        text, excess = text[:-1], excess - _columns(text[-1])
+    return text + "…"
+
+
+def wrap(text: str, columns: int) -> list[str]:
+    """Safe lines of whole words. Paths and commands stay in one piece, to be copied."""
+    lines: list[str] = []
+    for word in one_line(text).split(" "):
+        if lines and width_of(lines[-1]) + 1 + width_of(word) <= columns:
+            lines[-1] += f" {word}"
+        else:
+            lines.append(word)
+    return lines
+
+
+def table(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Align safe cells. A row's last cell takes the room that it needs, and widens no column."""
+    widths: dict[int, int] = {}
+    for row in rows:
+        for column, cell in enumerate(row[:-1]):
+            widths[column] = max(widths.get(column, 0), width_of(cell))
+    return [
+        GAP.join(
+            cell + " " * (widths.get(column, 0) - width_of(cell)) for column, cell in enumerate(row)
+        ).rstrip()
+        for row in rows
+    ]
+
+
+def headed(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
+    return table([[paint(heading, "dim") for heading in headings], *rows])
+
+
+def _columns(character: str) -> int:
+    if unicodedata.category(character) in ("Mn", "Me", "Cf"):
+        return 0
+    return 2 if unicodedata.east_asian_width(character) in "WF" else 1
