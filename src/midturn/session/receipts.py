@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from midturn.agents.protocol import Outcome
-from midturn.core.config import When
+from midturn.core.config import Config, When
 from midturn.core.context import Context
 from midturn.core.messages import AssistantMessage, Image, Thinking
 from midturn.core.models import ModelInfo
@@ -31,9 +31,8 @@ def write_receipt(
 ) -> Receipt:
     """`outcomes` are the live agent's; a key without one has not reached it."""
     config, resolution = proposal.config, proposal.resolution
-    agent = kit.agent(config.agent)
     switching = config.agent != before.active.agent
-    reached = agent.traits.stateless and not kit.services.brief
+    reached = _is_reached(config, kit)
     stale = live.delivery.stale if live.delivery and not switching else None
 
     def account(key: str) -> tuple[Bucket, Setting]:
@@ -47,7 +46,9 @@ def write_receipt(
             stands = before.effective.get(key)
             return outcome.status, replace(setting, effective=stands, reason=outcome.reason)
         when: When
-        if key == "permission" and proposal.tightening and (outcome or reached):
+        if key == "permission" and proposal.tightening:  # it waits for no turn, and no switch
+            if not (outcome or _is_reached(proposal.active, kit)):
+                return "deferred", replace(setting, when="next_start", reason=stale)
             when = "now"
         elif (switching and request.at != "now") or _is_held(proposal, key):
             when = "next_turn"
@@ -99,6 +100,11 @@ def preview(proposal: Proposal, before: State, context: Context) -> Preview:
         cost = None if extra is None else tokens * extra / 1e6
     fits = model.context_window is None or tokens <= model.context_window
     return Preview(tokens, model.context_window, fits, thinking, images, cost)
+
+
+def _is_reached(config: Config, kit: Kit) -> bool:
+    """Whether its agent has a change as soon as that is stored."""
+    return kit.agent(config.agent).traits.stateless and not kit.services.brief
 
 
 def _is_held(proposal: Proposal, key: str) -> bool:
