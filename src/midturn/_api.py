@@ -34,6 +34,7 @@ from midturn.core.resources import Instructions, Skill, Template
 from midturn.core.status import Status
 from midturn.runtime.local import LocalRuntime
 from midturn.runtime.open import open_runtime as open
+from midturn.server.connect import connect
 from midturn.session.extensions import Extensions
 from midturn.session.interface import Runtime, Session, Turn
 from midturn.session.local import LocalSession
@@ -85,6 +86,7 @@ __all__ = [
     "UserMessage",
     "Veto",
     "Vetoed",
+    "connect",
     "open",
     "tool",
 ]

@@ -1,54 +1,101 @@
-"""The sessions of this process, and the way to those of others."""
+"""The sessions of this process, and the way to those of others.
+
+The session's machinery and the HTTP client are each imported on first use: a process that only
+forwards a change needs none of the first, and a one-shot run none of the second.
+"""
 
 import asyncio
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from midturn.core.config import NATIVE
 from midturn.core.entries import Entry, new_id
-from midturn.core.errors import Conflict, InvalidInput, LimitReached, NotOwner, Unreachable
+from midturn.core.errors import Conflict, InvalidInput, LimitReached, NotOwner
 from midturn.core.models import AgentInfo, ModelList
 from midturn.core.state import Record
 from midturn.core.status import Page, Status
-from midturn.runtime.door import Door
-from midturn.session import opening
-from midturn.session.environment import Environment
 from midturn.session.interface import Runtime, Session
-from midturn.session.local import LocalSession
-from midturn.session.parts import Parts
-from midturn.session.services import Services
 from midturn.session.tasks import spawn
-from midturn.settings.token import read_token
-from midturn.store.protocol import Owner
+from midturn.settings.home import Home
+from midturn.store.protocol import Owner, Store
 
 if TYPE_CHECKING:
+    from midturn.runtime.peers import Peers
     from midturn.server.client import RemoteRuntime
+    from midturn.server.router import Router
+    from midturn.session.local import LocalSession
+    from midturn.session.parts import Parts
+    from midturn.session.services import Services
 
 MAX_SESSIONS = 20_000
 PATIENCE_SECONDS = 30.0  # for an owner that only makes a change and leaves
 POLL_SECONDS = 0.02
 
 
+class Entrance(Protocol):
+    """Where other processes reach this one's sessions."""
+
+    address: str
+
+    async def drain(self) -> None: ...
+
+    async def close(self) -> None: ...
+
+
 class LocalRuntime(Runtime):
-    def __init__(self, services: Services, *, max_sessions: int = MAX_SESSIONS) -> None:
-        self.services, self.store = services, services.store
+    def __init__(
+        self,
+        store: Store,
+        home: Home,
+        environ: Mapping[str, str],
+        *,
+        brief: bool = False,
+        max_sessions: int = MAX_SESSIONS,
+        max_processes: int | None = None,
+    ) -> None:
+        self.store, self.home, self.owner_id = store, home, new_id()
         self.open_sessions: dict[str, LocalSession] = {}
-        self._max_sessions = max_sessions
-        self._opening: dict[str, asyncio.Task[Session]] = {}
-        self._peers: dict[str, RemoteRuntime] = {}
-        self._door: Door | None = None
+        self._environ, self._brief = environ, brief
+        self._max_sessions, self._max_processes = max_sessions, max_processes
+        self._opening: dict[str, asyncio.Task[LocalSession | Owner]] = {}
+        self._creating: set[asyncio.Task[LocalSession]] = set()
+        self._entrance: Entrance | None = None
         self._joining: asyncio.Task[None] | None = None
         self._closed = False
 
-    async def join(self, address: str | None = None) -> None:
-        """Become an owner that others reach at `address`, or else at a socket of its own."""
+    @cached_property
+    def services(self) -> "Services":
+        from midturn.session.services import MAX_PROCESSES, Services
+
+        limit = MAX_PROCESSES if self._max_processes is None else self._max_processes
+        return Services(
+            self.store, self.home, self._environ, brief=self._brief, max_processes=limit
+        )
+
+    @cached_property
+    def router(self) -> "Router":
+        from midturn.server.router import Router
+
+        return Router(self, self)
+
+    @cached_property
+    def _peers(self) -> "Peers":
+        from midturn.runtime.peers import Peers
+
+        return Peers(self)
+
+    async def join(self, entrance: Entrance | None = None) -> None:
+        """Become an owner that others reach at `entrance`, or else at a socket of its own."""
         if self._closed:
             raise NotOwner("this runtime is closed")
         if self._joining is None or (self._joining.done() and self._joining.exception()):
-            self._joining = spawn(self._join(address))
+            self._entrance = self._entrance or entrance
+            self._joining = spawn(self._join())
         await asyncio.shield(self._joining)
 
     async def create(
@@ -58,32 +105,42 @@ class LocalRuntime(Runtime):
         name: str | None = None,
         policy: Mapping[str, Any] | None = None,
         **config: Any,
-    ) -> LocalSession:
-        async def create() -> LocalSession:
-            self._check_room()
+    ) -> "LocalSession":
+        from midturn.session import opening
+
+        async def create() -> "LocalSession":
             await self.join()
             return self._adopt(await opening.create(self.services, cwd, name, policy or {}, config))
 
-        return await asyncio.shield(spawn(create()))
+        self._check_room()
+        self._creating.add(task := spawn(create()))
+        task.add_done_callback(self._creating.discard)
+        return await asyncio.shield(task)
 
     async def resume(self, session: str) -> Session:
-        if (own := self.open_sessions.get(session)) and not own.closing:
-            return own
-        session_id = await self.store.find(session)
-        if session_id not in self._opening:
-            task = self._opening[session_id] = spawn(self._open(session_id))
-            task.add_done_callback(lambda _: self._opening.pop(session_id))
-        return await asyncio.shield(self._opening[session_id])
+        session_id = await self.find(session)
+        found = await self._take(session_id)
+        return self._peers.session(session_id) if isinstance(found, Owner) else found
 
     async def restore(
         self, cwd: str, entries: Sequence[Entry], leaf: str | None, *, name: str | None = None
     ) -> Status:
+        from midturn.session import opening
+
         return await self.status(await opening.copy(self.services, cwd, entries, leaf, name=name))
 
+    async def fork(
+        self, session: str, entry: str | None = None, *, name: str | None = None
+    ) -> Status:
+        from midturn.session import opening
+
+        state = (await self.store.dump(await self.find(session))).state
+        return await self.status(await opening.fork(self.services, state, entry, name))
+
     async def status(self, session: str) -> Status:
-        if own := self.open_sessions.get(session):
-            return await own.status()
-        return await self.store.status(await self.store.find(session))
+        session_id = await self.find(session)
+        own = self.own(session_id)
+        return await (own.status() if own else self.store.status(session_id))
 
     async def sessions(
         self, *, cwd: str | None = None, after: str | None = None, limit: int = 100
@@ -95,66 +152,104 @@ class LocalRuntime(Runtime):
     ) -> Page[Entry]:
         if after is not None and not (after.isascii() and after.isdigit() and len(after) < 18):
             raise InvalidInput(f"{after[:40]!r} is not the `next` of a page")
-        session_id = await self.store.find(session)
+        if limit < 1:
+            raise InvalidInput(f"limit must be at least 1, not {limit}")
+        session_id = await self.find(session)
         entries = await self.store.entries(session_id, after=int(after or 0), limit=limit + 1)
         return Page(entries[:limit], str(entries[limit - 1].seq) if entries[limit:] else None)
 
+    async def branch(self, session: str) -> list[Entry]:
+        status = await self.status(session)
+        return await self.store.branch(status.id, status.leaf, whole=True)
+
     async def delete(self, session: str) -> None:
-        session_id = await self.store.find(session)
-        if own := self.open_sessions.get(session_id):
-            await own.close()
-        lease = await self._lease(session_id)
-        if isinstance(lease, Owner):
-            await self._peer(lease).delete(session_id)
-        else:
-            await self.store.delete(session_id, lease.fence)
+        session_id = await self.find(session)
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while time.monotonic() < deadline:
+            here = session_id in self.open_sessions or session_id in self._opening
+            if here or isinstance(lease := await self._lease(session_id), Owner):
+                await self._peers.session(session_id).close()  # wherever it is; its readers end
+                continue
+            with suppress(NotOwner):  # somebody opened it again
+                await self.store.delete(session_id, lease.fence)
+                if reopened := self.open_sessions.get(session_id):
+                    reopened.abandon()
+                return
+        raise Conflict(f"session {session_id} keeps being opened again")
 
     async def agents(self) -> list[AgentInfo]:
+        from midturn.session.environment import Environment
+
         async with Environment.briefly(self.services, Path.cwd()) as environment:
             agents = environment.agents.values()
             return [AgentInfo(each.name, each.traits.protocol, each.problem()) for each in agents]
 
     async def models(self, agent: str = NATIVE, *, refresh: bool = False) -> ModelList:
+        from midturn.session.environment import Environment
+
         async with Environment.briefly(self.services, Path.cwd()) as environment:
             return await environment.agent(agent).models(refresh=refresh)
 
+    async def find(self, reference: str) -> str:
+        return reference if reference in self.open_sessions else await self.store.find(reference)
+
+    def own(self, session_id: str) -> "LocalSession | None":
+        session = self.open_sessions.get(session_id)
+        return session if session and not session.closing else None
+
+    async def locate(self, session_id: str) -> "Session | RemoteRuntime":
+        found = await self._take(session_id)
+        return self._peers.of(found) if isinstance(found, Owner) else found
+
     async def close(self) -> None:
         """Store everything, and leave no process."""
+        if self._entrance:
+            await self._entrance.drain()
         self._closed = True
-        await asyncio.gather(*self._opening.values(), return_exceptions=True)
+        await asyncio.gather(*self._opening.values(), *self._creating, return_exceptions=True)
         closings = [session.close() for session in self.open_sessions.values()]
         await asyncio.gather(*closings, return_exceptions=True)
-        if self._door:
-            await self._door.close()
-        for peer in self._peers.values():
-            await peer.close()
-        await self.services.close()
+        for part in (self._entrance, vars(self).get("_peers"), vars(self).get("services")):
+            if part:
+                await part.close()
         await self.store.close()
 
-    async def _join(self, address: str | None) -> None:
-        owner_id = new_id()
-        if address is None and not self.services.brief:
-            self._door = self._door or await Door.open(self, self.services.home, owner_id)
-            address = self._door.address
-        await self.store.join(Owner(owner_id, address), self._let_go)
+    async def _join(self) -> None:
+        if self._entrance is None and not self._brief:
+            from midturn.runtime.door import Door
+
+            self._entrance = Door(self.home, self.owner_id, lambda: self.router)
+        address = self._entrance.address if self._entrance else None
+        await self.store.join(Owner(self.owner_id, address), self._let_go)
 
     def _let_go(self) -> None:
         for session in self.open_sessions.values():
             session.abandon()
 
-    async def _open(self, session_id: str) -> Session:
-        if own := self.open_sessions.get(session_id):
-            if not own.closing:
-                return own
-            await own.close()
-        self._check_room()
-        lease = await self._lease(session_id)
-        if isinstance(lease, Owner):
-            return self._peer(lease).session(session_id)
+    async def _take(self, session_id: str) -> "LocalSession | Owner":
+        if own := self.own(session_id):
+            return own
+        if (task := self._opening.get(session_id)) is None:
+            task = self._opening[session_id] = spawn(self._open(session_id))
+        return await asyncio.shield(task)
+
+    async def _open(self, session_id: str) -> "LocalSession | Owner":
         try:
-            return self._adopt(await opening.resume(self.services, lease))
+            if closing := self.open_sessions.get(session_id):
+                await closing.close()
+            lease = await self._lease(session_id)
+            return lease if isinstance(lease, Owner) else await self._revive(lease)
+        finally:
+            del self._opening[session_id]
+
+    async def _revive(self, record: Record) -> "LocalSession":
+        from midturn.session import opening
+
+        try:
+            self._check_room()
+            return self._adopt(await opening.resume(self.services, record))
         except BaseException:
-            await self.store.release(session_id, lease.fence)
+            await self.store.release(record.state.id, record.fence)
             raise
 
     async def _lease(self, session_id: str) -> Record | Owner:
@@ -169,21 +264,16 @@ class LocalRuntime(Runtime):
             await asyncio.sleep(POLL_SECONDS)
         return lease
 
-    def _peer(self, owner: Owner) -> "RemoteRuntime":
-        from midturn.server.client import RemoteRuntime
+    def _adopt(self, parts: "Parts") -> "LocalSession":
+        from midturn.session.local import LocalSession
 
-        if owner.address is None:
-            raise Unreachable("the session's owner has no address")
-        if owner.address not in self._peers:
-            token = read_token(self.services.home)
-            self._peers[owner.address] = RemoteRuntime(owner.address, token, forwarding=True)
-        return self._peers[owner.address]
-
-    def _adopt(self, parts: Parts) -> LocalSession:
-        session = LocalSession(parts, self.resume, lambda gone: self.open_sessions.pop(gone.id))
+        session = LocalSession(parts, self.resume, self._forget)
         self.open_sessions[session.id] = session
         return session
 
+    def _forget(self, session: "LocalSession") -> None:
+        del self.open_sessions[session.id]
+
     def _check_room(self) -> None:
-        if len(self.open_sessions) >= self._max_sessions:
+        if len(self.open_sessions) + len(self._creating) >= self._max_sessions:
             raise LimitReached(f"{self._max_sessions} sessions are open; close one first")

@@ -6,7 +6,6 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from midturn.runtime.local import MAX_SESSIONS, LocalRuntime
-from midturn.session.services import MAX_PROCESSES, Services
 from midturn.session.tasks import uninterrupted
 from midturn.settings.home import Home
 from midturn.store.open import open_store
@@ -20,7 +19,7 @@ async def open_runtime(
     environ: Mapping[str, str] | None = None,
     brief: bool = False,
     max_sessions: int = MAX_SESSIONS,
-    max_processes: int = MAX_PROCESSES,
+    max_processes: int | None = None,
 ) -> AsyncIterator[LocalRuntime]:
     """Run sessions in this process. Leaving the block stores everything and ends every agent.
 
@@ -30,8 +29,14 @@ async def open_runtime(
     environ = dict(os.environ if environ is None else environ)
     folders = Home.find(environ) if home is None else Home.at(Path(home))
     opened = await open_store(store or environ.get("MIDTURN_STORE"), folders)
-    services = Services(opened, folders, environ, brief=brief, max_processes=max_processes)
-    runtime = LocalRuntime(services, max_sessions=max_sessions)
+    runtime = LocalRuntime(
+        opened,
+        folders,
+        environ,
+        brief=brief,
+        max_sessions=max_sessions,
+        max_processes=max_processes,
+    )
     try:
         yield runtime
     finally:

@@ -193,6 +193,16 @@ class Runtime(ABC):
     ) -> Page[Entry]: ...
 
     @abstractmethod
+    async def branch(self, session: str) -> list[Entry]:
+        """The path to the leaf."""
+
+    @abstractmethod
+    async def fork(
+        self, session: str, entry: str | None = None, *, name: str | None = None
+    ) -> Status:
+        """Like `Session.fork`, but it opens neither session."""
+
+    @abstractmethod
     async def delete(self, session: str) -> None: ...
 
     @abstractmethod

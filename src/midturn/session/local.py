@@ -139,7 +139,8 @@ class LocalSession(Session):
     async def set_policy(self, **values: Any) -> Policy:
         async with self._journal.edit() as draft:
             draft.set(policy=opening.checked_policy(self._kit, draft.state.policy, values))
-        return self._kit.environment.policy(draft.state.policy)
+        policy = self._kit.environment.policy(draft.state.policy)
+        return Policy(**{name: getattr(policy, name) for name in Policy.__struct_fields__})
 
     async def approve(
         self,
@@ -190,11 +191,7 @@ class LocalSession(Session):
         return await self.status()
 
     async def fork(self, entry: str | None = None, *, name: str | None = None) -> Session:
-        state, store = self._journal.state, self._journal.store
-        leaf = state.leaf if entry is None else tree.landing(await store.entry(self.id, entry))
-        path = await store.branch(self.id, leaf, whole=True)
-        services = self._kit.services
-        copied = await opening.copy(services, state.cwd, path, leaf, name=name, origin=state)
+        copied = await opening.fork(self._kit.services, self._journal.state, entry, name)
         return await self._resume(copied)
 
     async def label(self, entry: str, label: str | None) -> None:

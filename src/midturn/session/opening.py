@@ -26,6 +26,7 @@ from midturn.session.proposal import Request, check
 from midturn.session.revisions import enforce
 from midturn.session.services import Services
 from midturn.session.steps import recover
+from midturn.session.tree import landing
 from midturn.session.turns import title_of
 from midturn.store.protocol import Commit
 
@@ -100,6 +101,14 @@ async def copy(
         draft.place(ConfigEntry(config, diff(found or config, config), "restore"))
     await services.store.create(Commit(draft.state, entries + draft.entries), leased=False)
     return session_id
+
+
+async def fork(services: Services, origin: State, entry: str | None, name: str | None) -> str:
+    """Store the path to `entry`, or to the leaf, as a new session."""
+    store = services.store
+    leaf = origin.leaf if entry is None else landing(await store.entry(origin.id, entry))
+    path = await store.branch(origin.id, leaf, whole=True)
+    return await copy(services, origin.cwd, path, leaf, name=name, origin=origin)
 
 
 async def resume(services: Services, record: Record) -> Parts:

@@ -1,0 +1,41 @@
+"""The other owners that a runtime has had to reach."""
+
+import asyncio
+from typing import TYPE_CHECKING, Any
+
+from midturn.server.client import RemoteRuntime
+from midturn.server.remote import RemoteSession, cancel_all
+from midturn.session.interface import Session
+from midturn.session.tasks import spawn
+from midturn.settings.token import read_token
+from midturn.store.protocol import Owner
+
+if TYPE_CHECKING:
+    from midturn.runtime.local import LocalRuntime
+
+MAX_PEERS = 256  # each `midturn run` has an address of its own
+
+
+class Peers:
+    def __init__(self, runtime: "LocalRuntime") -> None:
+        self._runtime = runtime
+        self._known: dict[str, RemoteRuntime] = {}  # the one used longest ago first
+        self._tasks: set[asyncio.Task[Any]] = set()
+
+    def session(self, session_id: str) -> Session:
+        """A handle that looks for the owner at each call, and takes the session if it has none."""
+        return RemoteSession(session_id, self._runtime, self._runtime.router, self._tasks)
+
+    def of(self, owner: Owner) -> RemoteRuntime:
+        address, known = str(owner.address), self._known
+        if address not in known:
+            known[address] = RemoteRuntime(address, read_token(self._runtime.home), forwarding=True)
+        known[address] = known.pop(address)
+        if len(known) > MAX_PEERS:
+            spawn(known.pop(next(iter(known))).close())
+        return known[address]
+
+    async def close(self) -> None:
+        await cancel_all(self._tasks)
+        while self._known:
+            await self._known.popitem()[1].close()
