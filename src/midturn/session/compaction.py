@@ -30,19 +30,22 @@ class Compactor:
         self._given_up: tuple[int, str | None] | None = None
         self._window: tuple[object, int | None] = (None, None)
 
-    async def compact_if_full(self) -> None:
-        """A failure is a notice: the request may fit after all, and if not, it says so itself."""
-        state = self._journal.state
-        policy, attempt = (
-            self._kit.environment.policy(state.policy),
-            (state.turn, state.effective.model),
-        )
+    async def compact_if_full(self, newest: Sequence[Message]) -> None:
+        """`newest` may not be in the tree yet.
+
+        A failure is a notice: the request may fit after all, and if not, it says so itself.
+        """
+        journal, state = self._journal, self._journal.state
+        policy = self._kit.environment.policy(state.policy)
+        attempt = (state.turn, state.effective.model)
         if not policy.auto_compact or self._given_up == attempt:
             return
-        window, context = await self._window_now(), self._journal.context
-        if window is None or context.tokens() <= window - min(policy.reserve_tokens, window // 4):
+        if (window := await self._window_now()) is None:
             return
-        if not _cut(context.messages, 0):
+        limit = window - min(policy.reserve_tokens, window // 4)
+        if journal.context.tokens() + estimate_tokens(newest) > limit:
+            await journal.flush()
+        if journal.context.tokens() <= limit or not _cut(journal.context.messages, 0):
             return
         try:
             await self.compact()

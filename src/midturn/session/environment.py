@@ -5,7 +5,6 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
@@ -93,5 +92,4 @@ class Environment(Struct, frozen=True):
 
     def policy(self, own: Mapping[str, Any]) -> Policy:
         """The settings' policy, under the session's `own` fields."""
-        values = {name: getattr(self.settings.defaults, name) for name in Policy.__struct_fields__}
-        return msgspec.convert(values | dict(own), Policy)
+        return replace(self.settings.defaults, **own) if own else self.settings.defaults

@@ -55,6 +55,7 @@ class SessionHost:
         self._journal, self._kit, self._live = journal, kit, live
         self._hooks, self._gate, self._compactor, self._budget = hooks, gate, compactor, budget
         self._reply_id = self._step_id = new_id()
+        self._results: list[ToolResult] = []  # of the latest reply
         self.served = journal.state.effective  # by the latest step
         self.system_prompt: str | None = None  # a hook's, for this turn
         self.told: str | None = None  # where the open prompt ends, until the agent shows it heard
@@ -74,7 +75,7 @@ class SessionHost:
     async def begin_step(self, served: Config | None = None) -> Step:
         journal, kit = self._journal, self._kit
         if served is None:
-            await self._compactor.compact_if_full()
+            await self._compactor.compact_if_full(self._results)
         self._step_id = self._reply_id
         while True:
             async with journal.edit() as draft:
@@ -114,16 +115,17 @@ class SessionHost:
     async def record(self, message: AssistantMessage | ToolResult) -> None:
         if isinstance(message, AssistantMessage):
             entry = MessageEntry(message, id=self._reply_id)
-            self._step_id, self._reply_id = self._reply_id, new_id()
+            self._step_id, self._reply_id, self._results = self._reply_id, new_id(), []
         else:
-            entry = MessageEntry(_storable(message))
+            self._results.append(message := _storable(message))
+            entry = MessageEntry(message)
         remember = self.remembering()
 
         def write(draft: Draft) -> None:
             remember(draft)
             steps.record(draft, entry)
 
-        await self._journal.must(write)
+        await self._journal.soon(write)
 
     async def authorize(
         self, call: ToolCall, assess: Callable[[ToolCall], Awaitable[Action]]
@@ -148,6 +150,7 @@ class SessionHost:
         return self._hooks.has(name, self._journal.state.active.agent)
 
     async def run_hook(self, hook: H) -> H:
+        await self._journal.flush()  # a hook hears of nothing that is not stored
         state = self._journal.state
         if isinstance(hook, ToolCallHook | ToolResultHook):
             occasion = self._occasion(hook.call)
@@ -156,18 +159,21 @@ class SessionHost:
         return await self._hooks.run(hook, state.active.agent, occasion)
 
     async def save_point(self) -> bool:
-        journal = self._journal
-        goes_on = (
-            bool(journal.context.messages) and journal.context.messages[-1].role != "assistant"
-        )
         steered = False
-        async with journal.edit() as draft:
+
+        def write(draft: Draft) -> None:
+            nonlocal steered
             if not draft.open_calls:
                 steps.place_pending(draft)
                 if self._stateless():
                     policy = self._kit.environment.policy(draft.state.policy)
                     steered = steps.release(draft, "steer", policy.steering)
                 draft.emit(SavePoint())
+
+        if goes_on := not all(result.terminate for result in self._results):
+            await self._journal.soon(write)
+        else:
+            await self._journal.must(write)
         if goes_on or steered:
             await self._budget.check()
         return steered

@@ -2,10 +2,10 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 
 from midturn.core.context import Context
-from midturn.core.errors import MidturnError, NotOwner, StoreError
+from midturn.core.errors import NotOwner, StoreError
 from midturn.core.events import StoredEvent
 from midturn.core.messages import AssistantMessage, ToolCall, ToolResult
 from midturn.core.state import Record
@@ -31,8 +31,8 @@ class Journal:
         self.on_lost: Callable[[], object] = lambda: None  # another process has the lease now
         self._open_calls = _unanswered(context) if self.state.phase == "turn" else []
         self._owed: list[Callable[[Draft], None]] = []
+        self._paying = 0  # how many of those the commit in flight holds
         self._lock = asyncio.Lock()
-        self._retry: asyncio.Task[None] | None = None
 
     @asynccontextmanager
     async def edit(self) -> AsyncIterator[Draft]:
@@ -50,7 +50,8 @@ class Journal:
             self._lock.release()
             raise
         if draft.changed:
-            await uninterrupted(self._store(draft, owed))
+            self._paying = owed
+            await uninterrupted(self._store(draft))
         else:
             del self._owed[:owed]
             self._lock.release()
@@ -58,6 +59,20 @@ class Journal:
     async def must(self, write: Callable[[Draft], None]) -> None:
         """Store what has already happened. If that fails, it stays ahead of every later write."""
         self._owed.append(write)
+        await self.flush()
+
+    async def soon(self, write: Callable[[Draft], None]) -> None:
+        """Like `must`, but it shares the caller's next commit, if that comes before any waiting.
+
+        So a step takes two commits, not five. An observer must get its say in between.
+        """
+        if self.observers or self.closed:
+            return await self.must(write)
+        self._owed.append(write)
+        asyncio.get_running_loop().call_soon(self._pay)
+        return None
+
+    async def flush(self) -> None:
         async with self.edit():
             pass
 
@@ -68,11 +83,9 @@ class Journal:
     async def close(self) -> None:
         async with self._lock:
             self.closed = True
-        if self._retry:
-            self._retry.cancel()
         self.feed.close()
 
-    async def _store(self, draft: Draft, owed: int) -> None:
+    async def _store(self, draft: Draft) -> None:
         try:
             await self.store.commit(draft.commit(), self.fence)
         except NotOwner:
@@ -80,13 +93,13 @@ class Journal:
             self.on_lost()
             raise
         except StoreError:
-            if self._owed and (self._retry is None or self._retry.done()):
-                self._retry = spawn(self._pay_when_possible())
+            asyncio.get_running_loop().call_later(RETRY_SECONDS, self._pay)
             raise
         else:
-            del self._owed[:owed]
+            del self._owed[: self._paying]
             self._believe(draft)
         finally:
+            self._paying = 0
             self._lock.release()
         await self.observers.tell(draft.events)
 
@@ -97,12 +110,10 @@ class Journal:
             self.context.add(entry)
         self.feed.publish(draft.events)
 
-    async def _pay_when_possible(self) -> None:
-        while self._owed and not self.closed:
-            await asyncio.sleep(RETRY_SECONDS)
-            with suppress(MidturnError):
-                async with self.edit():
-                    pass
+    def _pay(self) -> None:
+        """Store what is owed, unless a commit has taken it up. A failure is the next caller's."""
+        if len(self._owed) > self._paying and not self.closed:
+            spawn(self.flush())
 
 
 def _unanswered(context: Context) -> list[ToolCall]:

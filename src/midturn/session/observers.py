@@ -25,6 +25,9 @@ class Observers:
     def __init__(self) -> None:
         self._observers: list[Observer] = []
 
+    def __len__(self) -> int:
+        return len(self._observers)
+
     def add(self, observer: Observer) -> Callable[[], None]:
         def subscription(event: Event) -> Awaitable[None] | None:
             return observer(event)  # a wrapper of its own, so that each can be removed alone
