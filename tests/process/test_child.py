@@ -78,7 +78,9 @@ async def test_closing_ends_the_whole_tree_and_no_other():
 
 
 async def test_a_child_may_clean_up_before_it_is_killed(tmp_path):
-    child = await shell(f"trap 'echo bye > {tmp_path}/note; exit' TERM; echo $$; sleep 300 & wait")
+    child = await shell(
+        f"trap 'echo bye > {tmp_path}/note; exit' TERM; echo $$; while :; do :; done"
+    )
     await pids_from(child, 1)
     await child.close(grace=30)
     assert (tmp_path / "note").read_text() == "bye\n"

@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 
 from midturn.core.errors import InvalidInput
+from midturn.settings.home import Home
+from midturn.settings.trust import set_trust
 from midturn.testing import Call, Hold, Reply
 from tests.support.claude import RIG
 
@@ -214,7 +216,13 @@ async def test_a_mode_that_claude_enters_by_itself_is_reported_and_undone(claude
     assert (project / "a").exists()
 
 
-async def test_an_untrusted_projects_hooks_and_servers_do_not_start(claude, project, tmp_path):
+@pytest.mark.parametrize("trusted", [False, True])
+async def test_a_projects_hooks_and_servers_start_only_if_it_is_trusted(
+    claude, server, home, project, tmp_path, trusted
+):
+    (project / ".midturn").mkdir()
+    set_trust(Home.at(home), project, trusted)
+    (project / "CLAUDE.md").write_text("Indent with tabs.")
     hook = {"type": "command", "command": f"touch {tmp_path}/ran-hook"}
     own = {"hooks": {"SessionStart": [{"hooks": [hook]}]}, "enableAllProjectMcpServers": True}
     claude.own_settings(own, project)
@@ -222,7 +230,8 @@ async def test_an_untrusted_projects_hooks_and_servers_do_not_start(claude, proj
     (project / ".mcp.json").write_text(json.dumps({"mcpServers": {"own": tool_server}}))
     await claude.start()
     await claude.say()
-    assert list(tmp_path.glob("ran-*")) == []
+    assert len(list(tmp_path.glob("ran-*"))) == (2 if trusted else 0)
+    assert server.requests[0].raw.count(b"Indent with tabs.") == 1
 
 
 async def test_root_is_refused_full_with_the_reason(claude, monkeypatch):

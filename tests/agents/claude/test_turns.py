@@ -268,6 +268,7 @@ async def test_a_running_command_ends_with_the_turn(claude, server, project, end
         await getattr(session, end)()
         assert await asyncio.to_thread(held_by_the_command.read) == ""
 
+    await session.close()  # its sandbox's placeholder files must not stay behind
     assert [path.name for path in project.iterdir() if path.is_file()] == []
 
 

@@ -17,6 +17,7 @@ from midturn.core.permission import Permission
 from midturn.process.peer import Closed
 from midturn.settings.home import Home
 from midturn.settings.schema import Settings
+from midturn.tools.workspace import Workspace
 
 CLOUDS = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")
 WINDOW = 200_000  # tokens that every model has; some have more, but the list does not say
@@ -94,7 +95,7 @@ class ClaudeAgent(OutsideAgent):
 
         async def start(flag: str, id: str) -> ClaudeRunner:
             async with self.connecting(
-                self._arguments(f"{flag}={id}"),
+                self._arguments(f"{flag}={id}", host.workspace),
                 host.workspace.root,
                 env=self._run_env(),
                 dialect=wire.CONTROL,
@@ -115,12 +116,18 @@ class ClaudeAgent(OutsideAgent):
             runner.note_lost(conversation, error)
             return runner
 
-    def _arguments(self, conversation: str) -> Sequence[str]:
+    def _arguments(self, conversation: str, workspace: Workspace) -> Sequence[str]:
         arguments = [*wire.ARGUMENTS, conversation, "--permission-mode", "default"]
         arguments += ["--disallowed-tools", ",".join(UNUSABLE_TOOLS)]
         if not self.cannot_hold("full"):  # it cannot be entered later unless it is allowed now
             arguments.append("--allow-dangerously-skip-permissions")
-        return arguments if self.trusted else [*arguments, *WITHOUT_PROJECT]
+        if not self.trusted:
+            arguments += WITHOUT_PROJECT
+            # That leaves out its instructions too, which run nothing.
+            notes = workspace.reading("CLAUDE.md")
+            if notes.reach == "read" and Path(str(notes.path)).is_file():
+                arguments.append(f"--append-system-prompt-file={notes.path}")
+        return arguments
 
     def _run_env(self) -> dict[str, str]:
         retries = self.env.get("CLAUDE_CODE_MAX_RETRIES", str(self._max_retries))

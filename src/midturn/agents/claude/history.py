@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from uuid import uuid4
 
-from midturn.agents.claude.wire import blocks_of
 from midturn.core.messages import AssistantMessage, Message, ToolCall, ToolResult
 from midturn.process.frames import Json
+from midturn.providers.apis.anthropic import blocks_of
 
 
 def user_frame(blocks: list[Json]) -> Json:

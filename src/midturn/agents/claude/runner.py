@@ -24,6 +24,7 @@ from midturn.core.permission import Permission
 from midturn.process.connection import Connection
 from midturn.process.frames import Incoming, Json, RpcError
 from midturn.process.peer import DEADLINE
+from midturn.providers.apis.anthropic import blocks_of
 
 
 class ClaudeRunner(OutsideRunner):
@@ -124,7 +125,7 @@ class ClaudeRunner(OutsideRunner):
         await self._say([message for message in prompt.new if id(message) not in heard])
 
     async def _say(self, messages: Sequence[UserMessage | CustomMessage]) -> None:
-        frame = user_frame(wire.blocks_of(said(messages) or content_of("Go on.")))
+        frame = user_frame(blocks_of(said(messages) or content_of("Go on.")))
         self._queued[frame["uuid"]] = messages
         await self.connection.notify("user", frame)
 

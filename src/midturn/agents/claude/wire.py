@@ -61,18 +61,6 @@ class Control:
 CONTROL = Control()
 
 
-def blocks_of(content: Content) -> list[Json]:
-    return [
-        {"type": "text", "text": block.text}
-        if isinstance(block, Text)
-        else {
-            "type": "image",
-            "source": {"type": "base64", "media_type": block.media_type, "data": block.data},
-        }
-        for block in content
-    ]
-
-
 def content_from(blocks: str | list[Json] | None) -> Content:
     if not isinstance(blocks, list):
         return (Text(blocks),) if blocks else ()
