@@ -122,6 +122,9 @@ class Host(Protocol):
     async def started(self, call: ToolCall, summary: str) -> None:
         """An agent began a call that its own mode allowed, without asking."""
 
+    async def measured(self, tokens: int, window: int) -> None:
+        """How full the context is, where a reply's usage does not show that."""
+
     def has_hook(self, name: str) -> bool: ...
 
     async def run_hook(self, hook: H) -> H: ...

@@ -146,6 +146,9 @@ class SessionHost:
     async def started(self, call: ToolCall, summary: str) -> None:
         await self._journal.must(lambda draft: mark_started(draft, call, summary))
 
+    async def measured(self, tokens: int, window: int) -> None:
+        await self._journal.must(lambda d: d.set(context_tokens=tokens, context_window=window))
+
     def has_hook(self, name: str) -> bool:
         return self._hooks.has(name, self._journal.state.active.agent)
 

@@ -113,6 +113,15 @@ class Workspace:
             return self._action("secret", verb, target, _SECRET)
         return self._action("read", verb, target)
 
+    def searching(self, path: str) -> Action:
+        """For an agent's own search, which cannot be made to pass over the secrets in a folder."""
+        action = self.reading(path, "search")
+        if any(
+            secret.is_relative_to(str(action.path)) and secret.exists() for secret in self.secrets
+        ):
+            return Action("secret", action.summary, "the folder holds credentials", action.path)
+        return action
+
     def writing(self, path: str) -> Action:
         target = self._resolve(path)
         real = Path(target)

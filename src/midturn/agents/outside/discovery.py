@@ -28,6 +28,8 @@ class Offer(Struct, frozen=True):
     models: tuple[ModelInfo, ...]
     aliases: dict[str, str] = {}  # further ids that it takes, each with the model that it is like
     unsupported: dict[str, str] = {}  # config keys that it turned out not to have, each with why
+    options: dict[str, tuple[str | bool, ...]] = {}  # its own keys, each with its values
+    modes: tuple[str, ...] = ()  # its own permission modes
 
 
 class _Record(Struct, frozen=True):
@@ -57,6 +59,10 @@ class Discovery:
     @property
     def offer(self) -> Offer:
         return self._record.offer if self._record else Offer(())
+
+    @property
+    def probed(self) -> bool:
+        return self._record is not None
 
     async def models(self, *, refresh: bool = False) -> ModelList:
         """The list for a person to choose from. Raises `AgentError` when there is none."""
