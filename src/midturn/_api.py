@@ -34,6 +34,7 @@ from midturn.core.resources import Instructions, Skill, Template
 from midturn.core.status import Status
 from midturn.runtime.local import LocalRuntime
 from midturn.runtime.open import open_runtime as open
+from midturn.runtime.transfer import Imported, export_session, import_session
 from midturn.server.connect import connect
 from midturn.session.extensions import Extensions
 from midturn.session.interface import Runtime, Session, Turn
@@ -55,6 +56,7 @@ __all__ = [
     "Extensions",
     "HookError",
     "Image",
+    "Imported",
     "Instructions",
     "InvalidInput",
     "LimitReached",
@@ -87,6 +89,8 @@ __all__ = [
     "Veto",
     "Vetoed",
     "connect",
+    "export_session",
+    "import_session",
     "open",
     "tool",
 ]

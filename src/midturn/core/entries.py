@@ -2,11 +2,13 @@
 
 import os
 import time
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec import field
 
 from midturn.core.config import Change, Config, Source
+from midturn.core.errors import InvalidInput
 from midturn.core.messages import Message, Tagged, Usage
 
 
@@ -65,3 +67,19 @@ class LabelEntry(_Entry, frozen=True, tag="label"):
 
 
 Entry = MessageEntry | ConfigEntry | CompactionEntry | BranchSummaryEntry | CustomEntry | LabelEntry
+
+
+def path_to(entries: Sequence[Entry], leaf: str | None) -> list[Entry]:
+    """The path to `leaf`, in a tree that lists each parent before its children."""
+    by_id: dict[str, Entry] = {}
+    for entry in entries:
+        if entry.id in by_id or (entry.parent is not None and entry.parent not in by_id):
+            raise InvalidInput(f"the entry {entry.id[:40]!r} is repeated, or precedes its parent")
+        by_id[entry.id] = entry
+    if leaf is not None and leaf not in by_id:
+        raise InvalidInput(f"the leaf {leaf[:40]!r} is not among the entries")
+    path = []
+    while leaf is not None:
+        path.append(by_id[leaf])
+        leaf = path[-1].parent
+    return path[::-1]

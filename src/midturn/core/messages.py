@@ -128,3 +128,9 @@ def well_formed(text: str) -> str:
 
 def content_of(text: str, images: Iterable[Image] = ()) -> Content:
     return (Text(well_formed(text)), *images) if text else tuple(images)
+
+
+def shell_message(command: str, output: str) -> CustomMessage:
+    """Tells the model of a command that the user ran."""
+    text = f"The user ran this command:\n$ {command}\n{output}"
+    return CustomMessage(content_of(text), "shell", {"command": command})

@@ -1,6 +1,7 @@
 """Makes sessions, and brings stored ones back to life."""
 
 import time
+from collections import defaultdict
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from os import PathLike
@@ -11,9 +12,17 @@ from msgspec.structs import replace
 
 from midturn.core.config import NATIVE, Config, diff
 from midturn.core.context import Context
-from midturn.core.entries import ConfigEntry, Entry, MessageEntry, new_id
+from midturn.core.entries import (
+    BranchSummaryEntry,
+    CompactionEntry,
+    ConfigEntry,
+    Entry,
+    MessageEntry,
+    new_id,
+    path_to,
+)
 from midturn.core.errors import InvalidInput
-from midturn.core.messages import UserMessage
+from midturn.core.messages import AssistantMessage, ToolResult, Usage, UserMessage
 from midturn.core.patch import clean_id, parse_patch, parse_policy
 from midturn.core.permission import Permission, no_wider
 from midturn.core.state import Record, State
@@ -84,7 +93,7 @@ async def copy(
     name = None if name is None else clean_id("a session's name", name)
     session_id, folder = new_id(), working_folder(cwd)
     entries = [replace(entry, seq=seq) for seq, entry in enumerate(entries, 1)]
-    path = _path(entries, leaf)
+    path = path_to(entries, leaf)
     async with _equipped(services, folder, session_id) as kit:
         default = origin.config if origin else kit.environment.default_config(NATIVE)
         found = Context(path).config
@@ -97,6 +106,8 @@ async def copy(
     draft.set(title=title_of(first) if first else "")
     if origin:
         draft.set(forked_from=origin.id, policy=origin.policy)
+    else:
+        draft.set(usage=_totals(entries, config))
     if config != found:
         draft.place(ConfigEntry(config, diff(found or config, config), "restore"))
     await services.store.create(Commit(draft.state, entries + draft.entries), leased=False)
@@ -195,17 +206,17 @@ def _held_to(config: Config, limit: Permission) -> Config:
     return replace(config, permission=no_wider(config.permission, limit))
 
 
-def _path(entries: Sequence[Entry], leaf: str | None) -> list[Entry]:
-    """The path to `leaf`, in a tree that lists each parent before its children."""
-    by_id: dict[str, Entry] = {}
+def _totals(entries: Sequence[Entry], config: Config) -> dict[str, Usage]:
+    """What the entries cost, on all branches. A branch summary goes to `config`'s model."""
+    totals: dict[str, Usage] = defaultdict(Usage)
     for entry in entries:
-        if entry.id in by_id or (entry.parent is not None and entry.parent not in by_id):
-            raise InvalidInput(f"the entry {entry.id[:40]!r} is repeated, or precedes its parent")
-        by_id[entry.id] = entry
-    if leaf is not None and leaf not in by_id:
-        raise InvalidInput(f"the leaf {leaf[:40]!r} is not among the entries")
-    path = []
-    while leaf is not None:
-        path.append(by_id[leaf])
-        leaf = path[-1].parent
-    return path[::-1]
+        match entry:
+            case MessageEntry(message=AssistantMessage() as reply):
+                totals[f"{reply.agent}:{reply.model}"] += reply.usage
+            case MessageEntry(message=ToolResult(usage=Usage() as usage) as result):
+                totals[f"tool:{result.name}"] += usage
+            case CompactionEntry():
+                totals[f"{entry.config.agent}:{entry.config.model}"] += entry.usage
+            case BranchSummaryEntry():
+                totals[f"{config.agent}:{config.model}"] += entry.usage
+    return {key: usage for key, usage in totals.items() if usage.tokens or usage.cost}

@@ -2,7 +2,7 @@
 
 from midturn.core.entries import new_id
 from midturn.core.errors import InvalidInput
-from midturn.core.messages import CustomMessage, ToolResult, content_of
+from midturn.core.messages import CustomMessage, ToolResult, shell_message
 from midturn.tools.base import ToolContext, ToolError
 from midturn.tools.builtin import BUILTIN
 from midturn.tools.workspace import Workspace
@@ -21,5 +21,4 @@ async def run_shell(command: str, workspace: Workspace) -> tuple[ToolResult, Cus
     except ToolError as error:
         raise InvalidInput(str(error)) from error
     result = ToolResult(call_id, "bash", output.content, output.is_error, output.details)
-    text = f"The user ran this command:\n$ {command}\n{result.text}"
-    return result, CustomMessage(content_of(text), "shell", {"command": command})
+    return result, shell_message(command, result.text)

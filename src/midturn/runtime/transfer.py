@@ -1,0 +1,92 @@
+"""`midturn.import_session()` and `midturn.export_session()`, for any runtime."""
+
+import asyncio
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, get_args
+
+from msgspec import Struct
+
+from midturn.core.entries import Entry, path_to
+from midturn.core.errors import Conflict, InvalidInput, LimitReached
+from midturn.core.patch import one_of
+from midturn.core.status import Status
+from midturn.session.interface import Runtime
+
+if TYPE_CHECKING:
+    from midturn.transfer.reading import Reading
+
+Format = Literal["jsonl", "markdown"]
+FORMATS: tuple[Format, ...] = get_args(Format)
+
+
+class Imported(Struct, frozen=True):
+    status: Status
+    entries: int
+    problems: list[str]  # what was left out of the file, each with the number of its line
+    notices: list[str]  # how the session differs from what the file asked for
+
+
+async def import_session(
+    runtime: Runtime,
+    file: str | os.PathLike[str],
+    *,
+    name: str | None = None,
+    cwd: str | os.PathLike[str] | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> Imported:
+    """Make a new session of a JSONL file that Pi or `export_session` wrote.
+
+    `progress` is called from another thread, with the share of the file that has been read.
+    """
+    read = await asyncio.to_thread(_read, Path(file).expanduser(), progress)
+    notices = []
+    if cwd is None and read.cwd and Path(read.cwd).is_absolute() and os.path.isdir(read.cwd):  # noqa: PTH112
+        cwd = read.cwd
+    elif cwd is None:
+        cwd = Path.cwd()
+        notices.append(f"its folder {(read.cwd or '')[:200]!r} is not here, so it works in {cwd}")
+    folder = str(Path(cwd).expanduser().absolute())
+    try:
+        wanted = read.name if name is None else name
+        status = await runtime.restore(folder, read.entries, read.leaf, name=wanted)
+    except Conflict as taken:
+        if name is not None or read.name is None:
+            raise
+        status = await runtime.restore(folder, read.entries, read.leaf)
+        notices.append(f"{taken}, so this one has no name")
+    if read.config and read.config.permission != (held := status.config.permission):
+        notices.append(f"its permission is your default, {held}, and not {read.config.permission}")
+    return Imported(status, len(read.entries), read.problems, notices)
+
+
+async def export_session(runtime: Runtime, session: str, format: Format = "jsonl") -> str:
+    """The whole tree as JSONL, or the active branch as Markdown. The session may be running."""
+    from midturn.transfer.markdown import to_markdown
+    from midturn.transfer.writing import to_jsonl
+
+    format = one_of("format", format, FORMATS)
+    status = await runtime.status(session)
+    entries: list[Entry] = []
+    after: str | None = "0"
+    while after:
+        page = await runtime.entries(status.id, after=after)
+        entries += (entry for entry in page.items if entry.seq <= status.seq)
+        after = page.next
+    if format == "jsonl":
+        return await asyncio.to_thread(to_jsonl, status, entries)
+    return await asyncio.to_thread(lambda: to_markdown(status, path_to(entries, status.leaf)))
+
+
+def _read(path: Path, progress: Callable[[float], None] | None) -> "Reading":
+    from midturn.transfer.reading import MAX_BYTES, check_size, read_session
+
+    try:
+        with path.open("rb") as file:
+            check_size(os.fstat(file.fileno()).st_size)
+            return read_session(file.read(MAX_BYTES + 1), progress)  # a pipe has no size
+    except OSError as error:
+        raise InvalidInput(f"cannot read {path}: {error.strerror}") from None
+    except (InvalidInput, LimitReached) as error:
+        raise type(error)(f"{path}: {error}") from None
