@@ -76,7 +76,9 @@ class Gate:
             why = "it asks to leave the sandbox" if leaves else self._sandbox.gap(command)
             return Action("beyond" if why else "sandboxed", command, why, command=command)
         if name in _READS:
-            return self._reading(name, arguments.get(_READS[name]) or ".")
+            workspace = self._host.workspace
+            judge = workspace.searching if name == "Grep" else workspace.reading
+            return judge(arguments.get(_READS[name]) or ".")
         if name in _WRITES:
             return await asyncio.to_thread(self._writing, arguments[_WRITES[name]], arguments)
         if name == "ExitPlanMode":
@@ -86,16 +88,6 @@ class Gate:
         if name in _HARMLESS and not arguments.get("isolation"):
             return Action("read", f"{name} {arguments.get('description', '')}".strip())
         return Action("beyond", name, "midturn does not know what this tool does")
-
-    def _reading(self, tool: str, path: str) -> Action:
-        workspace = self._host.workspace
-        action = workspace.reading(path)
-        holds_secret = (
-            s.is_relative_to(str(action.path)) and s.exists() for s in workspace.secrets
-        )
-        if tool == "Grep" and any(holds_secret):
-            return replace(action, reach="secret", why="the folder holds credentials")
-        return action
 
     def _writing(self, path: str, arguments: Json) -> Action:
         workspace = self._host.workspace
