@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 
 # For each protocol, its class in `midturn.agents.PROTOCOL.agent`.
 ADAPTERS = {
+    "acp": "AcpAgent",
     "claude": "ClaudeAgent",
+    "codex": "CodexAgent",
 }
 # The agents that need no settings, with their protocols, in the order of preference.
 WELL_KNOWN = {

@@ -1,0 +1,52 @@
+"""From a profile's launch data to arguments and variables."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from midturn.agents.acp.profiles import File, Launch
+from midturn.core.errors import AgentError
+from midturn.settings.home import private_folder
+
+
+def prepare(
+    launches: Sequence[Launch], folder: Path, environ: Mapping[str, str]
+) -> tuple[list[str], dict[str, str]]:
+    """Files go into `folder`, where no agent may write. A later launch wins."""
+
+    def text(value: str | File | dict[str, Any], name: str = "") -> str:
+        if isinstance(value, File):
+            return str(_written(value, folder))
+        if isinstance(value, str):
+            return value
+        try:
+            own = msgspec.json.decode(environ.get(name) or "{}", type=dict[str, Any])
+        except ValueError as error:
+            raise AgentError(f"{name} must hold a JSON object: {error}") from None
+        return msgspec.json.encode(_merged(own, value)).decode()
+
+    env = {name: value for launch in launches for name, value in launch.env.items()}
+    arguments = [text(argument) for launch in launches for argument in launch.arguments]
+    return arguments, {name: text(value, name) for name, value in env.items()}
+
+
+def _written(file: File, folder: Path) -> Path:
+    path = private_folder(folder) / file.name
+    if path.suffix == ".toml":
+        import tomlkit
+
+        content = tomlkit.dumps(file.content).encode()
+    else:
+        content = msgspec.json.encode(file.content)
+    draft = path.with_suffix(f".{os.getpid()}")  # another process may be starting the same agent
+    draft.write_bytes(content)
+    return draft.replace(path)
+
+
+def _merged(under: Any, over: Any) -> Any:
+    if not (isinstance(under, dict) and isinstance(over, dict)):
+        return over
+    return under | {key: _merged(under.get(key), value) for key, value in over.items()}

@@ -1,0 +1,215 @@
+"""One ACP process at work for one session."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Collection
+from typing import Any
+
+from midturn.agents.acp.agent import AcpAgent, option_value
+from midturn.agents.acp.failures import failure_of
+from midturn.agents.acp.options import Options, effort_of
+from midturn.agents.acp.schema import REQUEST_PERMISSION, UPDATE, Block
+from midturn.agents.acp.turn import CANCELLED, Turn
+from midturn.agents.outside.handoff import said, transcript
+from midturn.agents.outside.runner import OutsideRunner
+from midturn.agents.protocol import Host, Outcome, Prompt, Timing
+from midturn.core.config import OPTION, Config, Effort
+from midturn.core.errors import AgentError, InvalidInput
+from midturn.core.events import ConfigDrifted
+from midturn.core.messages import Image, Text
+from midturn.core.permission import Permission
+from midturn.process.connection import Connection
+from midturn.process.frames import Incoming, Json, RpcError
+
+CANCEL_AGAIN = 1.0  # seconds; a cancel that overtakes the start of a turn is lost
+_BEGIN, _ANSWER = "$/begin", "$/answer"
+
+
+class AcpRunner(OutsideRunner):
+    agent: AcpAgent
+
+    def __init__(
+        self,
+        agent: AcpAgent,
+        host: Host,
+        connection: Connection,
+        config: Config,
+        options: Options,
+        images: bool,
+    ) -> None:
+        super().__init__(agent, host, connection, config)
+        self.conversation = options.session_id
+        self._options, self._images = options, images
+        self._session = {"sessionId": options.session_id}
+        self._turn = Turn(self)
+        self._held: dict[str, str | bool] = {}  # each key's value in the agent's words
+        self._drifted: set[str] = set()
+        self._setting: Counter[str] = Counter()  # keys that are on their way
+        self._billed: float | None = 0.0  # of the conversation's running cost
+
+    def resumed(self) -> None:
+        """The agent's running cost includes turns that were counted before."""
+        self._billed = None
+
+    def bill(self, cost: Json | None) -> float:
+        """What is new in a running cost."""
+        if not cost or cost["currency"] != "USD":
+            return 0
+        before, self._billed = self._billed, float(cost["amount"])
+        return 0 if before is None else max(self._billed - before, 0)
+
+    def timing(self, key: str, config: Config) -> Timing:
+        if key == "permission" and self._mode(config.permission) == self._mode(
+            self.config.permission
+        ):
+            return "now"  # only our own gate moves
+        return super().timing(key, config)
+
+    def efforts(self) -> Collection[Effort]:
+        return self._options.efforts()
+
+    def served(self) -> Config:
+        return self._turn.serving
+
+    async def deliver(self, key: str, value: Any) -> Outcome:
+        options, title = self._options, self.connection.name
+        if key == "permission":
+            return await self._hold(value)
+        if key == "effort" and options.listed and not options.efforts():
+            self._held.pop(key, None)
+            return Outcome("applied", "off")
+        if key == "tools" or not options.find(key):
+            return Outcome("unsupported", reason=f"{title} has no setting for {key}")
+        word = options.efforts()[value] if key == "effort" else value
+        if key.startswith(OPTION) and value is None:
+            await self._set(key, options.initial(key))
+            del self._held[key]
+            return Outcome("applied")
+        if key.startswith(OPTION):
+            word = value = option_value(key, value, options.values(key))
+        await self._set(key, word)
+        self.agent.seen_options |= {name: options.values(OPTION + name) for name in options.own()}
+        return Outcome("applied", value)
+
+    def _mode(self, permission: Permission) -> str | bool | None:
+        mode = self.agent.mode_for(permission)
+        return self._options.initial("permission") if mode is True else mode
+
+    async def _hold(self, permission: Permission) -> Outcome:
+        if mode := self._mode(permission):
+            modes = self._options.values("permission")
+            if mode not in modes and mode != self._options.current("permission"):
+                raise InvalidInput.unknown(f"{self.agent.name} mode", mode, map(str, modes))
+            await self._set("permission", mode)
+        return Outcome("applied", permission)
+
+    async def _set(self, key: str, word: str | bool) -> None:
+        self._setting[key] += 1
+        try:
+            await self._options.set(key, word)
+        finally:
+            self._setting[key] -= 1
+        self._held[key] = word
+        self._drifted.discard(key)
+
+    async def send(self, prompt: Prompt) -> None:
+        turn = self._turn = Turn(self)
+        await self._restore()
+        self.connection.post(Incoming(_BEGIN))
+        blocks = self._blocks(prompt)
+        while blocks and not self.aborting:
+            try:
+                params = self._session | {"prompt": blocks}
+                answer = await self.connection.request("session/prompt", params, timeout=None)
+            except RpcError as error:
+                raise failure_of(error, self.agent.profile) from None
+            # A refusal carries no reason in ACP, and some agents end their turn at one.
+            reasons = "\n".join(turn.refusals) if answer["stopReason"] == "end_turn" else ""
+            turn.refusals.clear()
+            blocks = [Block("text", f"These calls did not run:\n{reasons}")] if reasons else []
+            self.connection.post(Incoming(_ANSWER, (answer, not blocks)))
+        self.stop()
+
+    async def _restore(self) -> None:
+        """Undo what the agent changed by itself, or what one option did to another."""
+        for key, word in list(self._held.items()):
+            if word in self._options.values(key):
+                try:
+                    await self._set(key, word)
+                except InvalidInput as error:
+                    raise AgentError(f"{self.connection.name} refused {key}: {error}") from None
+
+    def _blocks(self, prompt: Prompt) -> list[Block]:
+        content = [
+            Text("[an image]") if isinstance(block, Image) and not self._images else block
+            for block in said(prompt.new)
+        ]
+        if earlier := transcript(prompt.missed, self.model):
+            content.insert(0, Text(earlier))
+        blocks = [Block.of(block) for block in content]
+        first, *rest = [block for block in blocks if block.text] or [Block("text", "")]
+        if first.text and first.text.lstrip().startswith(("/", "$")):
+            first.text = f"\N{WORD JOINER}{first.text}"  # else it is one of the agent's commands
+        for block in rest:  # some agents join texts with nothing between them
+            block.text = f"\n\n{block.text}"
+        return blocks
+
+    async def interrupt(self) -> None:
+        while self.working:
+            await self.connection.notify("session/cancel", self._session)
+            await asyncio.sleep(CANCEL_AGAIN)
+
+    def decline(self, request: Incoming) -> Any:
+        return CANCELLED if request.method == REQUEST_PERMISSION else super().decline(request)
+
+    def route(self, frame: Incoming) -> None:
+        body = frame.params
+        if frame.id is not None or not isinstance(body, dict):
+            return
+        if frame.method != UPDATE:  # Qwen Code announces a mode by a method of its own
+            self._changed(body)
+            return
+        update, announcement = body["update"], self.agent.profile.mode_chunk
+        body["config"] = self.config
+        if update["sessionUpdate"] == "agent_message_chunk":
+            text = update["content"].get("text") or ""
+            if announcement and text.removeprefix(announcement) in self._options.values(
+                "permission"
+            ):
+                if text.startswith(announcement):
+                    body["update"] = {"sessionUpdate": "current_mode_update"}
+                    self._changed({"currentModeId": text.removeprefix(announcement)})
+            elif text:
+                self._turn.refusals.clear()
+        elif update["sessionUpdate"] == "usage_update" and not self.working:
+            self.bill(update.get("cost"))
+        else:
+            self._changed(update)
+
+    def _changed(self, body: Json) -> None:
+        if not body.keys() & {"configOptions", "currentModeId"}:
+            return
+        self._options.refresh(body)
+        for key, word in self._held.items():
+            actual = self._options.current(key)
+            moving = self._setting[key] or (key != "permission" and self._setting["model"])
+            if actual != word and not moving and key not in self._drifted:
+                self._drifted.add(key)
+                actual = (key == "effort" and effort_of(actual)) or actual
+                self.note(ConfigDrifted(key, str(self.config.get(key)), actual and str(actual)))
+                if self.working and key in ("model", "effort"):
+                    self.config = self.config.updated({key: actual})
+
+    async def handle(self, frame: Incoming) -> None:
+        if frame.method == UPDATE:
+            if frame.params["sessionId"] == self.conversation:
+                await self._turn.update(frame.params["update"], frame.params["config"])
+        elif frame.method == REQUEST_PERMISSION:
+            await self._turn.ask(frame)
+        elif frame.method == _BEGIN:
+            await self.recorder.begin()
+        elif frame.method == _ANSWER:
+            answer, last = frame.params
+            await self._turn.end(answer, last=last)
+        elif frame.id is not None:
+            self.connection.reply(frame.id, self.decline(frame))
