@@ -106,3 +106,10 @@ def test_the_search_stops_at_the_repository_and_skips_the_users_own_folder(repo,
         assert project_folder(cwd) is None
     assert project_folder(tmp_path) == tmp_path / ".midturn"
     assert project_folder(tmp_path, Home.at(tmp_path / ".midturn")) is None
+
+
+def test_a_repository_with_no_folder_of_ours_can_be_trusted_for_its_agents_files(home, tmp_path):
+    (folder := tmp_path / "plain").mkdir()
+    assert not load_settings(home, folder).trusted
+    set_trust(home, folder, True)
+    assert load_settings(home, folder).trusted

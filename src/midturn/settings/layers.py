@@ -15,7 +15,7 @@ from midturn.settings.trust import is_trusted, project_folder
 class Loaded(Struct, frozen=True):
     settings: Settings
     notices: list[str]
-    trusted: bool  # there is a project's `.midturn`, and it may be loaded
+    trusted: bool  # the project's own files may be loaded: its `.midturn`, and its agents' too
 
 
 def load_settings(home: Home, project: Path | None) -> Loaded:
@@ -24,7 +24,7 @@ def load_settings(home: Home, project: Path | None) -> Loaded:
     user = msgspec.convert(table, Settings) if table else Settings()
     folder = project_folder(project, home) if project else None
     if folder is None:
-        return Loaded(user, [], trusted=False)
+        return Loaded(user, [], trusted=project is not None and is_trusted(home, project))
     if not is_trusted(home, folder):
         notice = (
             f"{folder} is not trusted, so its settings, skills and code are not loaded; "
