@@ -15,6 +15,7 @@ from midturn.core.errors import NotOwner, Unreachable
 from midturn.server import routes
 from midturn.server.follow import follow
 from midturn.server.guard import Guard
+from midturn.server.logs import log, route_name
 from midturn.server.problems import answer_for
 from midturn.server.reading import read_call
 from midturn.server.relay import Relay
@@ -32,8 +33,6 @@ Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 Witness = Callable[[web.Request, int, float], None]
 """Is told of each request, its status, and the seconds that it took."""
 
-log = logging.getLogger("midturn.server")
-
 
 class Server:
     def __init__(
@@ -44,10 +43,11 @@ class Server:
         *,
         public: Iterable[web.AbstractRouteDef] = (),
         private: Iterable[web.RouteDef] = (),
-        witness: Witness | None = None,
+        witnesses: Iterable[Witness] = (),
     ) -> None:
         """`public` and `private` are more routes: without the token, and with it."""
-        self._router, self._guard, self._reach, self._witness = router, guard, reach, witness
+        self._router, self._guard, self._reach = router, guard, reach
+        self._witnesses = tuple(witnesses)
         self._writes: set[asyncio.Task[Any]] = set()
         self._draining = False
         self.readers = 0
@@ -75,7 +75,8 @@ class Server:
 
     async def close(self) -> None:
         await cancel_all(self._writes)
-        await self._runner.cleanup()
+        if self._runner.server:
+            await self._runner.cleanup()
 
     @web.middleware
     async def _front(self, request: web.Request, handler: Handler) -> web.StreamResponse:
@@ -88,9 +89,9 @@ class Server:
         except Exception as error:
             response = answer_for(error)
             if response.status == 500:
-                log.exception("a request failed")
-        if self._witness:
-            self._witness(request, response.status, time.perf_counter() - began)
+                log("failed", logging.ERROR, error, route=route_name(request))
+        for witness in self._witnesses:
+            witness(request, response.status, time.perf_counter() - began)
         return response
 
     def _guarded(self, handler: Callable[[web.Request], Any]) -> Handler:

@@ -1,0 +1,99 @@
+"""A runtime that serves every session of its store over TCP."""
+
+import asyncio
+import socket
+from collections.abc import Iterable
+from urllib.parse import quote, urlsplit
+
+from aiohttp import web
+
+from midturn.core.errors import InvalidInput, NotFound
+from midturn.runtime.keeper import IDLE_SECONDS, Keeper
+from midturn.runtime.local import LocalRuntime
+from midturn.server.app import BACKLOG, Handler, Server, Witness
+from midturn.server.guard import Guard
+from midturn.server.logs import log, log_request
+from midturn.server.remote import cancel_all
+from midturn.server.transport import checked_url
+from midturn.session.tasks import spawn
+from midturn.settings.token import read_token
+
+
+class Daemon:
+    """It serves from `start` until its runtime closes."""
+
+    def __init__(
+        self,
+        runtime: LocalRuntime,
+        *,
+        host: str = "127.0.0.1",
+        port: int = 0,
+        advertise: str | None = None,
+        allowed_hosts: Iterable[str] = (),
+        idle_seconds: float = IDLE_SECONDS,
+        pages: Iterable[web.AbstractRouteDef] = (),
+    ) -> None:
+        """`advertise` is how other nodes reach this one. `pages` are served without the token."""
+        self._runtime, self._token = runtime, read_token(runtime.home)
+        advertise = advertise and checked_url(advertise)
+        self._listener = _listen(host, port)
+        bound, port = self._listener.getsockname()[:2]
+        self.url = f"http://[{bound}]:{port}" if ":" in bound else f"http://{bound}:{port}"
+        self.address = advertise or self.url
+        hosts = [host, bound, str(urlsplit(self.address).hostname), *allowed_hosts]
+        self._witnesses: list[Witness] = [log_request]
+        self._server = Server(
+            runtime.router,
+            Guard(self._token, hosts),
+            "anywhere",
+            public=pages,
+            private=[web.get("/metrics", self._metrics())],
+            witnesses=self._witnesses,
+        )
+        self._keeper = Keeper(runtime, idle_seconds)
+        self._chores: set[asyncio.Task[None]] = set()
+
+    @property
+    def sign_in_link(self) -> str:
+        """For a person's eyes only. A browser keeps the fragment out of requests and logs."""
+        return f"{self.address}/#token={quote(self._token, safe='')}"
+
+    async def start(self) -> None:
+        await self._runtime.join(self)
+        await self._server.start(self._listener)
+        self._chores.add(spawn(self._keeper.run()))
+        log("started", url=self.url, address=self.address, owner=self._runtime.owner_id)
+
+    async def drain(self) -> None:
+        await cancel_all(self._chores)
+        await self._server.drain()
+
+    async def close(self) -> None:
+        await self._server.close()
+        self._listener.close()
+        log("stopped")
+
+    def _metrics(self) -> Handler:
+        try:
+            from midturn.server.metrics import Metrics
+        except ModuleNotFoundError:
+            return _no_metrics
+        metrics, runtime = Metrics(), self._runtime
+        self._witnesses.append(metrics.count_request)
+        metrics.gauge("sessions", "Sessions in memory", lambda: len(runtime.open_sessions))
+        metrics.gauge("processes", "Live outside agents", lambda: len(runtime.services.processes))
+        metrics.gauge("readers", "Open event streams", lambda: self._server.readers)
+        return metrics.serve
+
+
+async def _no_metrics(_: web.Request) -> web.Response:
+    raise NotFound("metrics need prometheus-client: pip install 'midturn[metrics]'")
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family, backlog=BACKLOG)
+    except (OSError, TypeError) as error:
+        cause = str(getattr(error, "strerror", error)).partition(" (while")[0]
+        raise InvalidInput(f"cannot listen on {host[:80]} port {port}: {cause}") from None
