@@ -7,10 +7,11 @@ import click
 
 
 def completed(source: str) -> Callable[[click.Context, click.Parameter, str], list[str]]:
-    """Complete from the function `source` of `cli.completion`, which is imported only then."""
+    """Complete from the method `source` of `Completer`, which is imported only then."""
 
-    def complete(context: click.Context, _: click.Parameter, typed: str) -> list[str]:
-        return list(import_module("midturn.cli.completion").complete(source, context, typed))
+    def complete(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
+        completer = import_module("midturn.cli.completion").Completer(context, parameter, typed)
+        return [word for word in getattr(completer, source)() if word.startswith(typed)]
 
     return complete
 

@@ -66,9 +66,9 @@ def open_runtime(
 ) -> "AbstractAsyncContextManager[Runtime]":
     """The daemon at `url`, or else a runtime in this process."""
     if url:
-        import midturn
+        from midturn.server.connect import connect
 
-        return midturn.connect(url)
+        return connect(url)
     from midturn.runtime import open
 
     return open.open_runtime(store=store, brief=brief)

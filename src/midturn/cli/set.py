@@ -13,7 +13,7 @@ from midturn.cli.following import follow
 from midturn.cli.output import note, say, say_json
 from midturn.cli.render import receipt_lines
 from midturn.cli.running import with_runtime
-from midturn.cli.text import paint, table
+from midturn.cli.text import paint
 from midturn.cli.words import config_text, value_text
 from midturn.core.config import At
 from midturn.core.errors import InvalidInput
@@ -70,8 +70,7 @@ async def set_(
         raise InvalidInput(f"--save-default is for the config; set {key} under [defaults] instead")
     session = await runtime.resume(name)
     before = (await session.status()).seq if wait else 0
-    receipt = await changes.apply(session, at=moment, **how)
-    receipt = receipt or Receipt(revision=(await session.status()).revision)
+    receipt = await changes.apply(session, at=moment, **how) or await _unchanged(session)
     _show(receipt, changes.policy, as_json)
     if how["dry_run"]:
         note(paint("A dry run: nothing was changed.", "dim"))
@@ -89,14 +88,18 @@ async def set_(
 @with_runtime("waiting for the session")
 async def cycle(runtime: Runtime, name: str, key: Any, backward: bool, as_json: bool) -> None:
     """Step to the next model that can be used (see `set models=`), or to the next effort."""
-    receipt = await (await runtime.resume(name)).cycle(key, backward=backward)
+    session = await runtime.resume(name)
+    receipt = await session.cycle(key, backward=backward)
     if receipt is None:
         note(f"There is no other {key} to step to.")
-        return say_json(None) if as_json else None
+        receipt = await _unchanged(session)
     _show(receipt, {}, as_json)
     if not receipt.ok:
         leave(Code.FAILED)
-    return None
+
+
+async def _unchanged(session: Session) -> Receipt:
+    return Receipt(revision=(await session.status()).revision)
 
 
 def _show(receipt: Receipt, policy: dict[str, Any], as_json: bool) -> None:
@@ -105,8 +108,9 @@ def _show(receipt: Receipt, policy: dict[str, Any], as_json: bool) -> None:
         say_json(msgspec.to_builtins(receipt) | ({"policy": policy} if policy else {}))
         return
     values = {key: "as in the settings" if v is None else v for key, v in policy.items()}
-    rows = [[key, paint(value_text(key, value), "bold")] for key, value in values.items()]
-    say(*table(rows), *receipt_lines(receipt))
+    say(*receipt_lines(receipt))
+    for key, value in values.items():
+        say(f"policy: {key} is {paint(value_text(key, value), 'bold')}")
 
 
 async def _await_effect(runtime: Runtime, session: Session, revision: int, after: int) -> str:

@@ -19,7 +19,9 @@ def value_text(key: str, value: Any) -> str:
         return {"tools": "all", "model": "default"}.get(key, "none")
     if isinstance(value, list | tuple) and all(isinstance(item, str) for item in value):
         return one_line(",".join(value)) or "none"
-    return one_line(value if isinstance(value, str) else json_of(value))
+    return (
+        one_line(value) if isinstance(value, str) else one_line(json_of(value).removesuffix(".0"))
+    )
 
 
 def spaced(name: str) -> str:
