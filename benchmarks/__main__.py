@@ -1,0 +1,34 @@
+"""Runs the groups of benchmarks that are named, or all."""
+
+import argparse
+import os
+import platform
+import tempfile
+from importlib import import_module
+from pathlib import Path
+
+import uvloop
+
+from benchmarks.bench import Bench
+from midturn.testing import ModelServer
+
+GROUPS = ("loop", "resume")
+
+
+async def main(groups, runs):
+    print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
+    for group in groups:
+        # Not under /tmp, which may be in memory and so make every commit free.
+        with tempfile.TemporaryDirectory(dir=Path(".cache/benchmarks").resolve()) as folder:
+            async with ModelServer(strict=False, record=False) as server:
+                print(f"\n{group}", flush=True)
+                await import_module(f"benchmarks.{group}").run(Bench(Path(folder), server, runs))
+
+
+parser = argparse.ArgumentParser("benchmarks/run", description=__doc__)
+parser.add_argument("groups", nargs="*", metavar="GROUP", help=", ".join(GROUPS))
+parser.add_argument("--runs", type=int, default=7, help="each figure is the median of this many")
+arguments = parser.parse_args()
+if unknown := set(arguments.groups) - set(GROUPS):
+    parser.error(f"unknown group {unknown.pop()}; choices: {', '.join(GROUPS)}")
+uvloop.run(main(arguments.groups or GROUPS, arguments.runs))
