@@ -1,6 +1,7 @@
 """Looking at processes that a test started."""
 
 import asyncio
+from contextlib import suppress
 from pathlib import Path
 
 
@@ -15,3 +16,12 @@ async def all_end(pids, seconds=20):
     async with asyncio.timeout(seconds):
         while any(map(running, pids)):
             await asyncio.sleep(0.01)
+
+
+def working_in(folder):
+    """The processes whose working directory is `folder`."""
+    found = []
+    for link in Path("/proc").glob("[0-9]*/cwd"):
+        with suppress(OSError):
+            found += [int(link.parent.name)] * (link.readlink() == folder)
+    return found
