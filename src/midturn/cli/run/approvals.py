@@ -62,7 +62,7 @@ class Approvals:
         return Code.DENIED
 
     async def _ask(self, approval: ApprovalRequested, keyboard: Keyboard) -> None:
-        prefix = _prefix(approval.action.command)
+        prefix = prefix_of(approval.action.command)
         always = f", [a]lways for `{one_line(prefix)}`" if prefix else ""
         async with self._one_at_a_time:
             note(*approval_lines(approval))
@@ -82,7 +82,7 @@ class Approvals:
         return False
 
 
-def _prefix(command: str | None) -> str | None:
+def prefix_of(command: str | None) -> str | None:
     """A plain command's program, with its subcommand if it seems to have one."""
     words = plain_words(command or "")[:2]
     if not words or not words[0].replace("-", "").isalnum():

@@ -56,7 +56,7 @@ class View:
             case events.TurnEnd():
                 self._end_stream()
                 self._release(as_answer=event.outcome == "done")
-            case _ if lines := _news(event):
+            case _ if lines := news(event):
                 note(*lines)
 
     def _message(self, message: Message) -> None:
@@ -90,7 +90,7 @@ class View:
         self._streamed = 0
 
 
-def _news(event: Event) -> list[str]:
+def news(event: Event) -> list[str]:
     match event:
         case events.ConfigChanged():
             changes = ", ".join(change_text(key, change) for key, change in event.changes.items())
