@@ -4,10 +4,15 @@ import signal
 import pytest
 
 import midturn
+from midturn.testing import Hold, Reply
 from tests.support.daemons import eventually, http_to, serving
 from tests.support.sessions import outline
 
 KEY = {"Idempotency-Key": "one"}
+
+
+async def fail(*_):
+    raise midturn.StoreError("the disk is gone")
 
 
 async def post(http, path, body):
@@ -35,6 +40,15 @@ async def test_a_refused_request_does_not_use_its_key_up(http, runtime, project)
     assert [each.id for each in (await runtime.sessions()).items] == [first[1]["id"]]
 
 
+async def test_a_write_that_the_store_failed_can_be_repeated(http, runtime, session):
+    path, note = f"/v1/sessions/{session.id}/messages", {"text": "once"}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(runtime.store, "commit", fail)
+        assert (await post(http, path, note))[0] == 503
+    assert [(await post(http, path, note))[0] for _ in range(2)] == [201, 201]
+    assert await outline(session) == ["config", "custom"]
+
+
 @pytest.mark.slow
 async def test_a_command_whose_owner_died_is_not_run_again(start_daemon, project):
     owner = await start_daemon()
@@ -47,3 +61,38 @@ async def test_a_command_whose_owner_died_is_not_run_again(start_daemon, project
         with pytest.raises(midturn.Conflict, match="may or may not"):
             await running
     assert (project / "runs").read_text() == "ran\n"
+
+
+@pytest.mark.parametrize("made", [True, False])
+async def test_a_write_whose_owner_ended_before_its_answer_is_found_or_made(
+    server, home, project, made
+):
+    server.script(Reply(["So", " far"], hold=Hold()))
+    writes = [
+        ("messages", {"text": "a note"}),
+        ("annotations", {"kind": "mine", "data": [1]}),
+        ("prompts", {"text": "later", "mode": "next_turn"}),
+    ]
+
+    async def write_all(url):
+        async with http_to(url) as http:
+            for route, body in writes:
+                path, key = f"/v1/sessions/{session.id}/{route}", {"Idempotency-Key": route}
+                async with http.post(path, json=body, headers=key) as answer:
+                    yield await answer.json()
+
+    async with serving() as (daemon, owner):
+        session = await owner.create(project, model="anthro/alpha")
+        await session.prompt("go")
+        await server.request(0)
+        with pytest.MonkeyPatch.context() as patch:
+            for method in ["settle"] if made else ["settle", "commit"]:
+                patch.setattr(owner.store, method, fail)
+            first = [answer async for answer in write_all(daemon.url)]
+    async with serving() as (daemon, owner):
+        second, third = [[answer async for answer in write_all(daemon.url)] for _ in range(2)]
+        entries, status = await owner.branch(session.id), await owner.status(session.id)
+    assert (second[:2] == first[:2]) == made
+    assert second[:2] == third[:2] == [{"id": entry.id} for entry in entries[-2:]]
+    assert second[2]["turn"] == third[2]["turn"] == 2
+    assert [each.preview for each in status.pending] == ["later"]

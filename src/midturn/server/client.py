@@ -34,7 +34,7 @@ from midturn.server.transport import Exchange, Transport
 from midturn.session.interface import Runtime, Session
 
 RECONNECT_SECONDS = 60.0
-SILENCE_SECONDS = routes.HEARTBEAT_SECONDS + 3
+SILENCE_SECONDS = routes.HEARTBEAT_SECONDS + 2
 GATEWAY_FAULTS = (502, 503, 504)
 
 

@@ -59,7 +59,7 @@ class Router:
         if handler := ON_RUNTIME.get(call.route):
             if reach == "owned":
                 await self._require_own_reading(call)
-            return await self._once(call, partial(handler, self._runtime, call))
+            return await self._once(call, None, partial(handler, self._runtime, call))
         call = replace(call, path=call.path | {"id": await self._node.find(call.session)})
 
         def attempt(place: Session | RemoteRuntime) -> Awaitable[A]:
@@ -109,7 +109,7 @@ class Router:
     async def _here(self, session: Session, call: Call[A]) -> A:
         self._calls[session] += 1
         try:
-            return await self._once(call, partial(self._handle, session, call))
+            return await self._once(call, session, partial(self._handle, session, call))
         finally:
             self._last_call[session] = time.time()
             self._calls[session] -= 1
@@ -134,13 +134,16 @@ class Router:
             self._equipped.add(session)
         return answer
 
-    async def _once(self, call: Call[A], work: Callable[[], Awaitable[Any]]) -> A:
+    async def _once(
+        self, call: Call[A], session: Session | None, work: Callable[[], Awaitable[Any]]
+    ) -> A:
         if call.key is None:
             answer: A = await work()
             return answer
         from midturn.server.idempotency import once
 
-        return await once(self._node.store, self._node.owner_id, call.key, call, work)
+        status = await session.status() if session else None
+        return await once(self._node.store, self._node.owner_id, call, status, work)
 
     async def _events(self, session: Session, after: int) -> Stream:
         async with aclosing(session.events(after=after)) as events:

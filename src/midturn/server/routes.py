@@ -21,7 +21,7 @@ A = TypeVar("A")
 
 MAX_BODY = 64 * 2**20
 MAX_IMPORT = 512 * 2**20
-HEARTBEAT_SECONDS = 5.0
+HEARTBEAT_SECONDS = 3.0
 FORWARDED = "Midturn-Forwarded"  # a header: serve this yourself, or refuse it
 
 Effect = Literal["none", "settles", "adds", "runs"]
@@ -108,7 +108,7 @@ ENTRIES = _route("entries", "GET ~/entries", "Read the whole tree, in the order 
 BRANCH = _route("branch", "GET ~/branch", "Read the path to the leaf",
                 "none", Page[Entry])
 EVENTS = _route("events", "GET ~/events", "Watch events",
-                "none", object, query=shapes.EventsQuery)
+                "none", str, query=shapes.EventsQuery)
 CHOICES = _route("choices", "GET ~/choices", "List tools, presets and commands",
                  "none", Choices)
 RESUME = _route("resume", "POST ~/resume", "Open a session, and recover it if it crashed",
