@@ -3,8 +3,9 @@ import asyncio
 import pytest
 
 import midturn
+from midturn.agents.native.agent import NativeAgent
 from midturn.testing import Hold, Reply
-from tests.support.sessions import ask, held_turn, outline
+from tests.support.sessions import LS, WRITE, ask, held_turn, outline, until
 
 
 async def entry_of(session, text):
@@ -37,6 +38,21 @@ async def test_a_branch_brings_back_its_config_and_survives_a_restart(
 async def test_going_to_a_question_goes_to_just_before_it(session, two_turns):
     await session.navigate(await entry_of(session, "second question"))
     assert await outline(session) == ["config", "user", "assistant", "config"]
+
+
+async def test_going_into_a_step_goes_past_its_results(session, server):
+    server.script(Reply("looking", calls=[LS, LS]))
+    await ask(session)
+    await session.navigate(await entry_of(session, "looking"))
+    assert await outline(session) == ["config", "user", "assistant", "tool_result", "tool_result"]
+
+
+async def test_a_fork_leaves_out_a_step_that_is_still_open(session, server):
+    await session.reconfigure(permission="ask")
+    server.script(Reply(calls=[LS, WRITE]))
+    await session.prompt("go")
+    await until(session, "approval_requested")
+    assert await outline(await session.fork()) == ["config", "config", "user"]
 
 
 async def test_neither_navigation_nor_a_fork_widens_the_permission(runtime, session, two_turns):
@@ -83,6 +99,28 @@ async def test_a_change_made_during_a_navigation_comes_along(session, server, tw
     await ask(session)
     request = server.requests[-1]
     assert (request.api, request.effort) == ("anthropic", "low") and "meanwhile" in request.text
+
+
+async def test_a_tightening_that_overtakes_a_navigation_keeps_its_other_keys(
+    session, server, two_turns, monkeypatch
+):
+    resolve, slow = NativeAgent.resolve, Hold()
+
+    async def resolve_slowly(agent, config):
+        if config.model == "anthro/alpha":
+            await slow.wait()
+        return await resolve(agent, config)
+
+    monkeypatch.setattr(NativeAgent, "resolve", resolve_slowly)
+    moving = asyncio.create_task(session.navigate(await entry_of(session, "first answer")))
+    await slow.reached()
+    seq = (await session.status()).seq
+    changing = asyncio.create_task(session.reconfigure(permission="ask", model="chat/beta"))
+    await until(session, "config_changed", seq)
+    slow.release()
+    await asyncio.gather(moving, changing)
+    await ask(session)
+    assert (server.requests[-1].api, server.requests[-1].model) == ("openai-chat", "beta")
 
 
 async def test_a_hook_can_veto_a_navigation_or_summarise_it(session, server, two_turns):

@@ -35,7 +35,7 @@ from midturn.session.proposal import Request, check
 from midturn.session.revisions import enforce
 from midturn.session.services import Services
 from midturn.session.steps import recover
-from midturn.session.tree import landing
+from midturn.session.tree import landing, without_open_step
 from midturn.session.turns import title_of
 from midturn.store.protocol import Commit
 
@@ -117,8 +117,9 @@ async def copy(
 async def fork(services: Services, origin: State, entry: str | None, name: str | None) -> str:
     """Store the path to `entry`, or to the leaf, as a new session."""
     store = services.store
-    leaf = origin.leaf if entry is None else landing(await store.entry(origin.id, entry))
-    path = await store.branch(origin.id, leaf, whole=True)
+    leaf = origin.leaf if entry is None else await landing(store, origin.id, entry)
+    path = without_open_step(await store.branch(origin.id, leaf, whole=True))
+    leaf = path[-1].id if path else None
     return await copy(services, origin.cwd, path, leaf, name=name, origin=origin)
 
 

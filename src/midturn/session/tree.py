@@ -3,60 +3,87 @@
 from msgspec.structs import replace
 
 from midturn.core.context import Context, message_of
-from midturn.core.entries import BranchSummaryEntry, ConfigEntry, Entry, MessageEntry
+from midturn.core.entries import BranchSummaryEntry, ConfigEntry, Entry
 from midturn.core.events import Navigated
 from midturn.core.hooks import BeforeNavigateHook
-from midturn.core.messages import Usage, UserMessage, well_formed
+from midturn.core.messages import AssistantMessage, ToolResult, Usage, UserMessage, well_formed
 from midturn.core.permission import no_wider
 from midturn.session.compaction import restart_from
 from midturn.session.parts import Parts
 from midturn.session.revisions import activate, revise
 from midturn.session.steps import charge
 from midturn.session.summaries import summarize
+from midturn.store.protocol import Store
 
 
-def landing(entry: Entry) -> str | None:
-    """Going to a user's message goes to just before it, so that it can be said another way."""
-    said_by_user = isinstance(entry, MessageEntry) and isinstance(entry.message, UserMessage)
-    return entry.parent if said_by_user else entry.id
+async def landing(store: Store, session_id: str, reference: str) -> str | None:
+    """Just before a user's message, so that it can be said another way; else after a whole step."""
+    entry = await store.entry(session_id, reference)
+    if isinstance(message_of(entry), UserMessage):
+        return entry.parent
+    while later := await store.entries(session_id, after=entry.seq, limit=1):
+        if later[0].parent != entry.id or not isinstance(message_of(later[0]), ToolResult):
+            break
+        entry = later[0]
+    return entry.id
+
+
+def without_open_step(path: list[Entry]) -> list[Entry]:
+    """A fork would never get the results of calls that are still running."""
+    for results, message in enumerate(map(message_of, reversed(path))):
+        if isinstance(message, AssistantMessage) and len(message.calls) > results:
+            return path[: -results - 1]
+        if not isinstance(message, ToolResult):
+            break
+    return path
 
 
 async def navigate(parts: Parts, reference: str, with_summary: bool) -> None:
-    journal, kit = parts.journal, parts.kit
-    state, store = journal.state, journal.store
-    target = landing(await store.entry(state.id, reference))
+    state, store = parts.journal.state, parts.journal.store
+    target = await landing(store, state.id, reference)
     summary = await _summary(parts, target, with_summary)
     context = Context(await store.branch(state.id, target, whole=False))
     async with parts.live.exclusively():
-        # What was changed meanwhile has a receipt, so it comes along.
-        changed = [
-            key
-            for waiting in journal.waiting.values()
-            if isinstance(waiting.item, ConfigEntry)
-            for key in waiting.item.changes
-        ]
-        current = journal.state.config
-        branch = context.config or current
-        config = current if changed and branch.agent != current.agent else branch
-        config = config.updated(current.pick(changed))
-        effective = await kit.comes_to(config)
-        async with journal.edit() as draft:
-            permission = no_wider(config.permission, draft.state.config.permission)
-            config, effective = (replace(c, permission=permission) for c in (config, effective))
-            pending = [each for each in draft.take("pending") if not isinstance(each, ConfigEntry)]
-            restart_from(draft, context)
-            draft.set(leaf=target, active=branch, confirmed={}, phase="idle")
-            draft.emit(Navigated(target))
-            if context.config is None:
-                draft.place(ConfigEntry(branch, source="restore", revision=draft.state.revision))
-            if summary:
-                draft.place(summary)
-                charge(draft, state.effective.agent, state.effective.model, summary.usage)
-            revise(draft, config, effective, "restore", "the branch has its own config")
-            activate(draft, config, effective)
-            for entry in pending:
-                draft.place(entry)
+        while not await _move(parts, target, context, summary):
+            pass
         await parts.live.stop()
+
+
+async def _move(
+    parts: Parts, target: str | None, context: Context, summary: BranchSummaryEntry | None
+) -> bool:
+    """False if a change came between: one that tightens waits for no lock."""
+    journal, state = parts.journal, parts.journal.state
+    # What was changed meanwhile has a receipt, so it comes along.
+    changed = [
+        key
+        for waiting in journal.waiting.values()
+        if isinstance(waiting.item, ConfigEntry)
+        for key in waiting.item.changes
+    ]
+    current = state.config
+    branch = context.config or current
+    config = current if changed and branch.agent != current.agent else branch
+    config = config.updated(current.pick(changed))
+    config = replace(config, permission=no_wider(config.permission, current.permission))
+    effective = await parts.kit.comes_to(config)
+    async with journal.edit() as draft:
+        if draft.state.revision != state.revision:
+            return False
+        pending = [each for each in draft.take("pending") if not isinstance(each, ConfigEntry)]
+        restart_from(draft, context)
+        draft.set(leaf=target, active=branch, confirmed={}, phase="idle")
+        draft.emit(Navigated(target))
+        if context.config is None:
+            draft.place(ConfigEntry(branch, source="restore", revision=draft.state.revision))
+        if summary:
+            draft.place(summary)
+            charge(draft, state.effective.agent, state.effective.model, summary.usage)
+        revise(draft, config, effective, "restore", "the branch has its own config")
+        activate(draft, config, effective)
+        for entry in pending:
+            draft.place(entry)
+    return True
 
 
 async def _summary(parts: Parts, target: str | None, wanted: bool) -> BranchSummaryEntry | None:
