@@ -28,6 +28,11 @@ class Delivery:
         value, outcome = self._told.get(key, (None, None))
         return outcome if value == config.get(key) else None
 
+    def applied(self, config: Config) -> dict[str, Outcome]:
+        """The keys of `config` that the agent has."""
+        outcomes = {key: self.outcome(config, key) for key in self._told}
+        return {key: each for key, each in outcomes.items() if each and each.status == "applied"}
+
     def undelivered(self, config: Config) -> list[str]:
         if self.agent.traits.stateless:
             return []
@@ -59,7 +64,11 @@ class Delivery:
             self.changing_permission -= "permission" in keys
         if missing := [key for key in keys if key not in outcomes]:
             self.stale = self.stale or f"{self.agent.name} did not confirm {', '.join(missing)}"
-        self._told |= {key: (config.get(key), outcomes[key]) for key in keys if key in outcomes}
+        for key, outcome in outcomes.items():
+            if key in keys:
+                self._told[key] = (config.get(key), outcome)
+            elif key in self._told:  # it moved with another
+                self._told[key] = (self._told[key][0], outcome)
         return outcomes
 
     def refuse(self, config: Config, key: str, reason: str) -> Outcome:

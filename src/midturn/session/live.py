@@ -93,7 +93,8 @@ class Live:
                 outcomes["permission"] = delivery.refuse(active, "permission", reason)
             else:
                 outcomes |= await delivery.tell(active, last)
-        await self._confirm(active, outcomes)
+        # A key may have come back to the value that the agent had all along.
+        await self._confirm(active, delivery.applied(active) | outcomes)
         await self._roll_back(active, outcomes)
         return outcomes
 

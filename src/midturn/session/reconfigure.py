@@ -70,6 +70,8 @@ class Reconfigurer:
 
     async def _change(self, request: Request) -> Receipt:
         live, wanted = self._live, request.values.get("permission")
+        if wanted is None and "permission" in request.values:
+            wanted = self._kit.environment.settings.defaults.permission
         urgent = wanted is not None and tightens(self._journal.state.active.permission, wanted)
         async with AsyncExitStack() as stack:
             if not urgent:
@@ -94,12 +96,12 @@ class Reconfigurer:
 
     async def _commit(self, request: Request) -> tuple[State, Proposal]:
         while True:
-            before = self._journal.state
+            before, working = self._journal.state, self._live.working
             proposal = await propose(request, before, self._kit, self._live)
             async with self._journal.edit() as draft:
                 state = draft.state
-                if _basis(state) != _basis(before):
-                    continue  # a tightening, or the end of the turn, came between
+                if _basis(state) != _basis(before) or self._live.working != working:
+                    continue  # a tightening, or the start or end of the agent's work, came between
                 revise(draft, proposal.config, proposal.upcoming, request.source, request.reason)
                 effective = proposal.effective
                 if not self._kit.agent(proposal.config.agent).traits.stateless:
@@ -131,7 +133,9 @@ class Reconfigurer:
             return {}
         outcomes = {}
         touched = {*proposal.requested, *diff(before.active, active)}
-        if tell and (keys := [key for key in live.undelivered() if key in touched]):
+        if tell and not delivery.agent.traits.stateless:
+            # Between turns, what was held goes along: an effort must be read back on its model.
+            keys = [key for key in live.undelivered() if key in touched or not live.working]
             outcomes = await live.deliver(delivery, keys)
         if not delivery.usable:
             return {key: each for key, each in outcomes.items() if each.status != "applied"}
