@@ -1,0 +1,40 @@
+"""Receipts for an agent that has a config of its own."""
+
+import pytest
+
+from tests.support.keepers import keepers  # noqa: F401
+from tests.support.sessions import ask, held_turn
+
+pytestmark = pytest.mark.usefixtures("keepers")
+
+
+@pytest.fixture
+async def rigid(runtime, project):
+    return await runtime.create(project, agent="rigid", model="chat/alpha", effort="low")
+
+
+async def test_a_tightening_beside_a_switch_of_agent_holds_now(session, server):
+    await held_turn(session, server)
+    receipt = await session.reconfigure(agent="rigid", model="chat/alpha", permission="ask")
+    assert (receipt.applied, receipt.settings["permission"].when) == (["permission"], "now")
+
+
+async def test_a_key_can_go_back_to_what_the_agent_had_all_along(rigid, server):
+    turn, hold = await held_turn(rigid, server)
+    await rigid.reconfigure(effort="high")
+    hold.release()
+    await turn.result()
+    receipt = await rigid.reconfigure(effort="low")
+    effective = (await rigid.status()).effective
+    await ask(rigid)
+    assert server.requests[-1].effort == receipt.settings["effort"].effective == effective.effort
+
+
+async def test_an_effort_is_read_back_on_the_model_that_was_held(rigid, server):
+    turn, hold = await held_turn(rigid, server)
+    await rigid.reconfigure(model="chat/beta")
+    hold.release()
+    await turn.result()
+    receipt = await rigid.reconfigure(effort="max")
+    await ask(rigid)
+    assert server.requests[-1].effort == receipt.settings["effort"].effective == "high"
