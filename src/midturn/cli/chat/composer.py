@@ -1,0 +1,169 @@
+"""The input, and what becomes of what is typed into it."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
+from typing import Literal
+
+from prompt_toolkit.buffer import Buffer
+from prompt_toolkit.document import Document
+
+from midturn.cli.chat.approvals import BARE_ANSWERS, Answer, read_answer
+from midturn.cli.chat.attachments import split_prompt, with_attachments
+from midturn.cli.chat.chat import Chat
+from midturn.cli.chat.dial import Dial
+from midturn.cli.chat.discovery import Discovery
+from midturn.cli.chat.history import InputHistory
+from midturn.cli.chat.menu import Menu
+from midturn.cli.chat.slash import COMMANDS, Command, run_added
+from midturn.cli.render import remark
+from midturn.cli.run.command import COMMAND
+from midturn.core.errors import Conflict, MidturnError, NotFound
+from midturn.core.events import ApprovalRequested
+from midturn.core.messages import well_formed
+from midturn.core.permission import Permission
+from midturn.session.interface import Mode
+
+Work = Callable[[], Awaitable[str | None]]  # it may give back text for the input
+
+
+class Composer:
+    def __init__(self, chat: Chat) -> None:
+        self.chat = chat
+        self.buffer = Buffer(
+            history=InputHistory(), on_text_changed=self._edited, tempfile_suffix=".md"
+        )
+        self._discovery = Discovery(chat)
+        self.menu = Menu(self.buffer, chat.terminal, self._discovery.offer)
+        self.dial = Dial(self._set_permission)
+        self.hint = ""  # until the next key
+        self._was_empty = True
+        self._begun_under: ApprovalRequested | None = None  # when the first character was typed
+        self._ahead: set[asyncio.Task[None]] = set()  # what the next input must wait for
+        self._shells: set[asyncio.Task[None]] = set()
+        self._aborts = 0
+
+    @property
+    def busy(self) -> bool:
+        return self.chat.status.phase != "idle" or bool(self._shells or self._ahead)
+
+    def submit(self, mode: Mode) -> None:
+        text = well_formed(self.buffer.text).rstrip()
+        if not text.strip() or self._answer(text):
+            return
+        found = COMMAND.fullmatch(text)
+        name, arguments = (found[1], (found[2] or "").strip()) if found else ("", "")
+        command = COMMANDS.get(name.lower()) or Command("", partial(run_added, name))
+        if command.picks and not arguments:
+            self.buffer.document = Document(f"/{name} ")
+            self.menu.search()
+            return
+        self.buffer.reset(append_to_history=True)
+        self._edited(self.buffer)
+        if found:
+            work = partial(command.run, self.chat, arguments)
+            self._start(f"/{name}", work, text, ordered=command.ordered)
+        elif text.startswith("!"):
+            task = self.chat.do(f"$ {text[1:]}", self._shell(text[1:].strip()))
+            _keep(task, self._shells)
+        else:
+            self._start("sending", partial(self._prompt, text, mode), text)
+
+    def cycle(self, key: Literal["model", "effort"], *, backward: bool = False) -> None:
+        async def work() -> None:
+            session = await self.chat.session()
+            if not await self.chat.change(session.cycle(key, backward=backward)):
+                self.hint = f"There is no other {key} to step to."
+
+        self._start(f"changing the {key}", work)
+
+    def abort(self) -> None:
+        async def work() -> None:
+            for text in reversed(await (await self.chat.session()).abort()):
+                self.give_back(split_prompt(text)[0])
+
+        self._aborts += 1
+        for shell in self._shells:
+            shell.cancel()
+        self.chat.do("aborting", work())
+
+    def give_back(self, text: str) -> None:
+        """Put `text` before whatever has been typed since."""
+        self.buffer.document = Document("\n\n".join(filter(None, (text, self.buffer.text))))
+        self._begun_under = None
+        self.menu.close()
+
+    def _edited(self, buffer: Buffer) -> None:
+        if self._was_empty:
+            self._begun_under = self.chat.approvals.asked
+        self._was_empty = not buffer.text
+        self.dial.leave()
+        self.menu.search()
+
+    def _answer(self, text: str) -> bool:
+        """Only text that was begun with the question in sight can answer it."""
+        approvals, meant = self.chat.approvals, self._begun_under
+        if meant and meant is approvals.asked and (answer := read_answer(text, meant)):
+            approvals.answering(meant)
+            self.chat.do("answering", self._approve(meant, answer))
+        elif (meant or approvals.first) and text.strip().lower() in BARE_ANSWERS:
+            self.hint = "That answered nothing."
+            self.hint += " Read the question, then type it again." if approvals.first else ""
+        else:
+            return False
+        self.buffer.reset()
+        self._edited(self.buffer)
+        return True
+
+    async def _approve(self, approval: ApprovalRequested, answer: Answer) -> None:
+        session = await self.chat.session()
+        with suppress(Conflict, NotFound):  # another answer came first
+            await session.approve(
+                approval.id, answer.allow, reason=answer.reason, prefix=answer.prefix
+            )
+
+    def _start(self, doing: str, work: Work, typed: str = "", *, ordered: bool = True) -> None:
+        """What fails, or is aborted while it waits, comes back to the input."""
+        ahead, aborts = set(self._ahead) if ordered else set(), self._aborts
+
+        async def in_turn() -> None:
+            if ahead:
+                await asyncio.wait(ahead)
+            try:
+                back = await work() if aborts == self._aborts else typed
+            except MidturnError:
+                if not (typed.startswith("/") and "\n" not in typed):  # Up brings a command back
+                    self.give_back(typed)
+                raise
+            finally:
+                self._discovery.forget()
+            if back:
+                self.give_back(back)
+
+        _keep(self.chat.do(doing, in_turn()), self._ahead)
+
+    async def _prompt(self, text: str, mode: Mode) -> None:
+        prompt = await asyncio.to_thread(with_attachments, text, self.chat.status.cwd)
+        for why in prompt.left_out:
+            self.chat.terminal.print(remark("note", f"{why}, so only its name was sent"))
+        await (await self.chat.session()).prompt(prompt.text, images=prompt.images, mode=mode)
+
+    async def _shell(self, command: str) -> None:
+        transcript = self.chat.transcript
+        transcript.own_commands.append(command)
+        try:
+            transcript.show_result(f"! {command}", await (await self.chat.session()).shell(command))
+        except BaseException:
+            with suppress(ValueError):
+                transcript.own_commands.remove(command)
+            raise
+
+    def _set_permission(self, permission: Permission) -> None:
+        work = partial(COMMANDS["permission"].run, self.chat, permission)
+        self._start("/permission", work, ordered=False)
+
+
+def _keep(task: asyncio.Task[None], tasks: set[asyncio.Task[None]]) -> None:
+    tasks.add(task)
+    task.add_done_callback(tasks.discard)

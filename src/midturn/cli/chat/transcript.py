@@ -1,0 +1,169 @@
+"""A session's events and history, as lines for the scrollback and a tail that is still open."""
+
+import asyncio
+from collections import deque
+from collections.abc import Sequence
+
+from midturn.cli.chat import blocks
+from midturn.cli.chat.blocks import Block
+from midturn.cli.chat.markdown import Stream
+from midturn.cli.chat.painting import lines_of
+from midturn.cli.chat.terminal import Terminal
+from midturn.cli.render import remark
+from midturn.cli.run.view import CUT_SHORT, news
+from midturn.cli.text import paint
+from midturn.cli.words import config_text, counted
+from midturn.core import events, messages
+from midturn.core.entries import CompactionEntry, Entry, MessageEntry
+from midturn.core.events import Event
+from midturn.core.messages import AssistantMessage, CustomMessage, Message, ToolResult, UserMessage
+
+REPLAYED_MESSAGES, REPLAYED_CHARACTERS = 30, 50_000
+SLICE = 2000  # characters rendered before the keyboard gets its turn
+KEPT_FOLDS, KEPT_OUTPUT, LIVE_OUTPUT_LINES = 100, 2000, 3
+STYLES = {messages.Thinking: "dim italic", messages.Text: "none"}
+ENDINGS = {"aborted": "Aborted.", "crashed": "The turn died with its process; a prompt goes on."}
+Kind = type[messages.Thinking] | type[messages.Text]
+
+
+class Transcript:
+    def __init__(self, terminal: Terminal) -> None:
+        self.own_commands: list[str] = []  # `!command`s whose result this chat shows by itself
+        self._terminal = terminal
+        self._reply = ""  # the id of the message that is streaming
+        self._received: dict[Kind, int] = {}
+        self._open: tuple[Kind, Stream] | None = None
+        self._summaries: dict[str, str] = {}  # by call, until its result
+        self._diffs_seen: dict[str, str | None] = {}
+        self._output = ("", "")  # the call that spoke last, and the end of what it said
+        self._folds: deque[Block] = deque(maxlen=KEPT_FOLDS)
+
+    @property
+    def streaming(self) -> Kind | None:
+        return self._open[0] if self._open else None
+
+    def tail(self) -> list[str]:
+        return self._open[1].tail(self._terminal.columns) if self._open else []
+
+    def output(self) -> list[str]:
+        """The end of what a running command has printed."""
+        lines = [line for line in lines_of(self._output[1].replace("\r", "\n")) if line.strip()]
+        return blocks.glimpse(lines[-LIVE_OUTPUT_LINES:], self._terminal.columns)
+
+    async def replay(self, branch: Sequence[Entry]) -> None:
+        """Show the end of a history."""
+        shown = [entry for entry in branch if isinstance(entry, MessageEntry | CompactionEntry)]
+        start, room = len(shown), REPLAYED_CHARACTERS
+        while start and len(shown) - start < REPLAYED_MESSAGES and room > 0:
+            entry = shown[start := start - 1]
+            if isinstance(entry, MessageEntry) and isinstance(entry.message, AssistantMessage):
+                room -= len(entry.message.text)
+        if start:
+            earlier = f"… {counted(start, 'earlier message')}; midturn log shows them"
+            self._terminal.print([paint(earlier, "dim")])
+        for entry in shown[start:]:
+            await self.show(events.announce(entry))
+
+    async def show(self, event: Event) -> None:
+        match event:
+            case events.TextDelta():
+                await self._extend(messages.Text, event.id, event.offset, event.text)
+            case events.ThinkingDelta():
+                await self._extend(messages.Thinking, event.id, event.offset, event.text)
+            case events.ToolDelta():
+                before = self._output[1] if self._output[0] == event.id else ""
+                self._output = (event.id, (before + event.text)[-KEPT_OUTPUT:])
+            case events.MessageEnd():
+                await self._message(event.id, event.message)
+            case events.ToolStart(call=call):
+                self._summaries[call.id] = blocks.call_summary(call, event.summary)
+            case events.ApprovalRequested():
+                self._diffs_seen[event.call.id] = event.action.diff
+            case events.ToolEnd() if event.call_id == self._output[0]:
+                self._output = ("", "")
+            case events.Retry():
+                self._retry(event)
+            case events.TurnEnd():
+                self._end_turn(event)
+            case events.ConfigEffective():
+                self._terminal.print([paint(f"── now {config_text(event.config)} ──", "magenta")])
+            case events.Navigated():
+                self._terminal.print([paint("── moved to another point of the tree ──", "dim")])
+            case events.Queued():
+                pass  # it waits above the input
+            case _:
+                self._terminal.print(news(event))
+
+    def show_result(self, summary: str, result: ToolResult) -> None:
+        seen = self._diffs_seen.pop(result.call_id, None)
+        self._add(blocks.result_block(summary, result, self._terminal.columns, seen=seen))
+
+    def unfold(self) -> bool:
+        """Show the newest folded block whole, and next time the one before it."""
+        if not self._folds:
+            return False
+        self._terminal.print(self._folds.pop().unfolded())
+        return True
+
+    async def _message(self, entry: str, message: Message) -> None:
+        match message:
+            case UserMessage():
+                self._add(blocks.prompt_block(message))
+            case AssistantMessage():
+                for kind in STYLES:  # whatever did not come as deltas
+                    text = "".join(b.text for b in message.content if isinstance(b, kind))
+                    await self._extend(kind, entry, 0, text)
+                self._close()
+                self._summaries |= {call.id: blocks.call_summary(call) for call in message.calls}
+                if message.stop in CUT_SHORT:
+                    self._terminal.print(remark("note", CUT_SHORT[message.stop]))
+            case ToolResult():
+                self.show_result(self._summaries.pop(message.call_id, message.name), message)
+            case CustomMessage(kind="shell", details={"command": ran}) if ran in self.own_commands:
+                self.own_commands.remove(ran)
+            case CustomMessage():
+                self.show_result(message.kind, ToolResult("", message.kind, message.content))
+
+    async def _extend(self, kind: Kind, reply: str, offset: int, text: str) -> None:
+        if reply != self._reply:
+            self._close()
+            self._reply, self._received = reply, {}
+        received = self._received.get(kind, 0)
+        if not (fresh := text[max(received - offset, 0) :]):
+            return
+        self._received[kind] = offset + len(text)
+        if self._open is None or self._open[0] is not kind:
+            self._close()
+            self._open = (kind, Stream(STYLES[kind]))
+        stream = self._open[1]
+        for start in range(0, len(fresh), SLICE):
+            lines = stream.feed(fresh[start : start + SLICE], self._terminal.columns)
+            self._terminal.print(lines, apart=False)
+            await asyncio.sleep(0)
+
+    def _close(self) -> None:
+        if self._open:
+            self._terminal.print(self._open[1].finish(self._terminal.columns), apart=False)
+            self._open = None
+
+    def _retry(self, event: events.Retry) -> None:
+        void = "; the text above is void" if self._open and self._open[1].begun else ""
+        self._open, self._received = None, {}
+        why = f"in {event.delay:.1f} s: {event.reason}{void}"
+        self._terminal.print(remark(f"retry {event.attempt}", why))
+
+    def _end_turn(self, event: events.TurnEnd) -> None:
+        self._close()
+        self._summaries, self._diffs_seen, self._output = {}, {}, ("", "")
+        if event.error:
+            self._terminal.print(remark("error", event.error.detail, "red"))
+            if event.error.kind in ("quota", "outage", "auth"):
+                way = "/model or /agent goes on elsewhere, with the conversation kept."
+                self._terminal.print([paint(way, "dim")], apart=False)
+        elif event.outcome in ENDINGS:
+            self._terminal.print([paint(ENDINGS[event.outcome], "yellow")])
+
+    def _add(self, block: Block) -> None:
+        self._terminal.print(block.lines)
+        if block.whole:
+            self._folds.append(block)
