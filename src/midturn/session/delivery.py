@@ -17,6 +17,7 @@ class Delivery:
         self.agent, self.runner = agent, runner
         self.stale: str | None = None  # why it must be rebuilt before the next prompt
         self.changing_permission = 0
+        self.told = asyncio.Event()  # the next end of a `tell`
         self._told: dict[str, tuple[Any, Outcome]] = {}
 
     @property
@@ -62,6 +63,8 @@ class Delivery:
             raise
         finally:
             self.changing_permission -= "permission" in keys
+            self.told.set()
+            self.told.clear()
         if missing := [key for key in keys if key not in outcomes]:
             self.stale = self.stale or f"{self.agent.name} did not confirm {', '.join(missing)}"
         for key, outcome in outcomes.items():

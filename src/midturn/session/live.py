@@ -72,6 +72,8 @@ class Live:
                     raise AgentError(self.delivery.stale or f"{agent.name} ended as it started")
                 await self._start(host, active)
                 fresh = True
+            elif delivery.changing_permission:  # a tightening, after which it may be stale
+                await delivery.told.wait()
             elif keys := delivery.undelivered(active):
                 outcomes = await self.deliver(delivery, keys)
                 for key, outcome in outcomes.items():
@@ -102,6 +104,9 @@ class Live:
         """Hold the agent to the active permission at once. True if that interrupted it."""
         delivery, active = self.delivery, self._journal.state.active
         if delivery is None or delivery.agent.traits.stateless:
+            return False
+        if not delivery.runner.alive:  # its turn fails for that, and must not be taken up again
+            await delivery.runner.close()
             return False
         # A change that is still on its way could land after this one.
         askable = not delivery.changing_permission and delivery.agent.name == active.agent
