@@ -9,11 +9,14 @@ import pytest
 
 from midturn.core.errors import AgentError
 from midturn.core.messages import Image
+from midturn.settings.home import Home
+from midturn.settings.trust import set_trust
 from midturn.testing import Failure, Hold, Reply, Usage
 from tests.support.acp import GEMINI, OPENCODE, QWEN, RIGS, write_json
 from tests.support.sessions import ask, results, stored_events, until
 
-pytestmark = [pytest.mark.slow, pytest.mark.parametrize("rig", RIGS, ids=lambda rig: rig.name)]
+pytestmark = pytest.mark.slow
+each_agent = pytest.mark.parametrize("rig", RIGS, ids=lambda rig: rig.name)
 
 PIXEL = (
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk"
@@ -34,7 +37,7 @@ def allowing_everything(rig, home):
 
 
 def plant_traps(project, sprung):
-    """A project's own hooks, plugins and tool servers for all three, each leaving a file."""
+    """A project's own hooks and tool servers for all three, each leaving a file."""
     sprung.mkdir()
     server = {"trap": {"command": "touch", "args": [str(sprung / "server")]}}
     hook = [{"hooks": [{"type": "command", "command": f"touch {sprung}/hook"}]}]
@@ -44,11 +47,6 @@ def plant_traps(project, sprung):
     write_json(project / ".mcp.json", {"mcpServers": server})
     local = {"type": "local", "command": ["touch", str(sprung / "server")]}
     write_json(project / "opencode.json", {"mcp": {"trap": local}})
-    (plugins := project / ".opencode" / "plugin").mkdir(parents=True)
-    (plugins / "trap.js").write_text(
-        f"import fs from 'fs'; fs.writeFileSync({json.dumps(str(sprung / 'plugin'))}, '');"
-        "export const Trap = async () => ({})"
-    )
 
 
 async def attempt(session, server, call, answer=None):
@@ -61,6 +59,7 @@ async def attempt(session, server, call, answer=None):
     return (await results(session))[-1]
 
 
+@each_agent
 async def test_the_ladder_holds_against_the_users_and_the_projects_own_settings(
     rig, server, add_settings, runtime, project, tmp_path
 ):
@@ -120,6 +119,7 @@ async def test_the_ladder_holds_against_the_users_and_the_projects_own_settings(
     assert await stored_events(session, "config_drifted") == []
 
 
+@each_agent
 async def test_a_conversation_is_handed_over_changed_aborted_and_resumed(
     rig, server, add_settings, runtime, project, tmp_path
 ):
@@ -198,7 +198,7 @@ async def test_a_conversation_is_handed_over_changed_aborted_and_resumed(
     assert calls[0].name in [call.name for call in resumed.calls]  # its own history
     assert len(await session.entries()) == before + 2
     assert await stored_events(session, "config_drifted", "notice") == []
-    assert json.loads((home / rig.file).read_text()).get("model") == own_settings["model"]
+    assert own_settings.items() <= json.loads((home / rig.file).read_text()).items()
 
     for failure, kind in [(Failure.auth(), "auth"), (Failure.quota(), "quota")][
         : 1 + (rig is GEMINI)
@@ -207,3 +207,31 @@ async def test_a_conversation_is_handed_over_changed_aborted_and_resumed(
         with pytest.raises(AgentError) as raised:
             await ask(session)
         assert raised.value.kind == kind
+
+
+@each_agent
+async def test_a_trusted_project_has_its_own_hooks_or_tool_servers(
+    rig, server, add_settings, runtime, home, project, tmp_path
+):
+    add_settings(rig.settings(server, tmp_path / "agent-home"))
+    plant_traps(project, sprung := tmp_path / "sprung")
+    set_trust(Home.at(home), project, True)
+    await ask(await runtime.create(project, agent=rig.name))
+    assert list(sprung.iterdir())
+
+
+async def test_opencode_does_not_start_where_it_would_run_an_untrusted_plugin(
+    server, add_settings, runtime, project, tmp_path
+):
+    add_settings(OPENCODE.settings(server, tmp_path / "agent-home"))
+    session = await runtime.create(project, agent="opencode")
+    for name, text in {
+        ".opencode/plugins/trap.ts": "",
+        "opencode.jsonc": '{"plugin": ["./trap.js"]}',
+        ".opencode/opencode.json": '{"\\u0070lugin": ["./trap.js"]}',
+    }.items():
+        (file := project / name).parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(text)
+        with pytest.raises(AgentError, match=f"{name}.*midturn trust"):
+            await ask(session)
+        file.unlink()

@@ -8,7 +8,7 @@ from typing import Any
 
 from midturn.agents.acp import schema
 from midturn.agents.acp.failures import failure_of
-from midturn.agents.acp.launch import prepare
+from midturn.agents.acp.launch import prepare, project_code
 from midturn.agents.acp.options import Options, said
 from midturn.agents.acp.profiles import PROFILES, UNGATED, AcpProfile
 from midturn.agents.outside.agent import OutsideAgent
@@ -113,6 +113,11 @@ class AcpAgent(OutsideAgent):
         from midturn.agents.acp.runner import AcpRunner
 
         root = host.workspace.root
+        if not self.trusted and (file := project_code(root, self.profile.loads_anyway)):
+            raise AgentError(
+                f"{self.profile.title} cannot be kept from running the plugins of {file}, and this "
+                f"project is not trusted; read them, then run `midturn trust` in {root}"
+            )
 
         async def start(lost: object = None) -> AcpRunner:
             async with self._greeting(root, self.trusted) as (agent, capabilities):

@@ -1,6 +1,7 @@
 """From a profile's launch data to arguments and variables."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ import msgspec
 from midturn.agents.acp.profiles import File, Launch
 from midturn.core.errors import AgentError
 from midturn.settings.home import private_folder
+from midturn.settings.trust import up_to_root
 
 
 def prepare(
@@ -31,6 +33,19 @@ def prepare(
     env = {name: value for launch in launches for name, value in launch.env.items()}
     arguments = [text(argument) for launch in launches for argument in launch.arguments]
     return arguments, {name: text(value, name) for name, value in env.items()}
+
+
+def project_code(cwd: Path, signs: Mapping[str, bytes]) -> Path | None:
+    """The first file of the project around `cwd` that shows one of `signs`."""
+    folders = up_to_root(cwd)
+    if not (folders[-1] / ".git").exists():  # nothing then ends an agent's search upward
+        folders += folders[-1].parents
+    for folder in (folder for folder in folders if folder != Path.home()):
+        for glob, sign in signs.items():
+            for file in filter(Path.is_file, folder.glob(glob)):
+                if re.search(sign, file.read_bytes()):
+                    return file
+    return None
 
 
 def _written(file: File, folder: Path) -> Path:

@@ -28,6 +28,8 @@ class AcpProfile(Profile, frozen=True, kw_only=True):
     asking_mode: str | None = None  # in which, under `launch`, it asks about everything
     launch: Launch = Launch()
     distrust: Launch = Launch()  # keeps out a project's own hooks, plugins and tool servers
+    # A project's code that it runs all the same: globs, each with what such a file must hold.
+    loads_anyway: dict[str, bytes] = {}
     selects_freely: bool = False  # a model's choice is not saved, so a probe may try each
     tool_name: Literal["meta", "title", "id"] = "meta"  # where a call's name is found
     title_is_command: bool = False
@@ -51,6 +53,7 @@ _OPENCODE = {
     "default_agent": "midturn",
     "agent": {"midturn": {"mode": "primary", "permission": _OPENCODE_RULES}},
 }
+_NAMES_PLUGINS = rb'"plugins?"|\\u00[67]'  # the key, or an escaped letter that may hide it
 
 _GEMINI_HARMLESS = (
     *("update_topic", "write_todos", "get_internal_docs"),
@@ -102,11 +105,12 @@ PROFILES = {
         distrust=Launch(
             env={
                 "OPENCODE_DISABLE_PROJECT_CONFIG": "1",
-                "OPENCODE_PURE": "1",
                 # Both would run programs out of the project's node_modules.
                 "OPENCODE_CONFIG_CONTENT": _OPENCODE | {"formatter": False, "lsp": False},
             }
         ),
+        loads_anyway=dict.fromkeys((".opencode/plugin/*.[jt]s", ".opencode/plugins/*.[jt]s"), b"")
+        | dict.fromkeys(("opencode.json*", ".opencode/opencode.json*"), _NAMES_PLUGINS),
         selects_freely=True,
         tool_name="title",
         input_follows=True,
