@@ -9,7 +9,7 @@ from msgspec import Struct
 from midturn.cli.arguments import json_option, session_argument
 from midturn.cli.output import columns, json_of, say
 from midturn.cli.running import with_runtime
-from midturn.cli.text import Style, one_line, paint, width_of
+from midturn.cli.text import Style, clip, one_line, paint, width_of
 from midturn.cli.words import SHORT_ID, change_text, config_text, server_text
 from midturn.core import entries as kinds
 from midturn.core.entries import Entry
@@ -42,7 +42,7 @@ class Tree:
     def add(self, entry: Entry) -> None:
         who, style, text = _describe(entry)
         whole = isinstance(entry, kinds.ConfigEntry)
-        text = one_line(text, None if whole else self._width)
+        text = one_line(text if whole else text[: 2 * self._width])
         row, self._parents[entry.id] = Row(entry.id, who, style, text, whole), entry.parent
         self._children.setdefault(entry.parent, []).append(row)
         if isinstance(entry, kinds.LabelEntry):
@@ -74,7 +74,7 @@ class Tree:
         room = self._width - SHORT_ID - len(graph) - width_of(row.who + marks) - 4
         start = f"{paint(one_line(row.id[:SHORT_ID]).ljust(SHORT_ID), 'dim')} {graph} "
         if not row.whole:
-            text = one_line(row.text, max(room, LEAST_TEXT_COLUMNS))
+            text = clip(row.text, max(room, LEAST_TEXT_COLUMNS))
         elif width_of(text := row.text) > room:
             rails = graph[:-1].replace("├─", "│ ")
             text = text.replace("; ", f"\n{'':{SHORT_ID}} {rails}│ {'':{len(row.who)}}  ")

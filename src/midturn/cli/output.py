@@ -1,7 +1,9 @@
 """Writing: results go to stdout, and everything else to stderr."""
 
+import asyncio
 import os
 import re
+import select
 import shutil
 import sys
 import time
@@ -14,6 +16,7 @@ from midturn.cli.text import unpainted
 _ERASE_LINE = "\r\x1b[K"
 _CONTROL_IN_JSON = re.compile(r"[\x7f-\x9f]")  # JSON itself escapes only the lower ones
 MIN_COLUMNS = 40
+FULL_PIPE_SECONDS = 0.005
 
 
 class Screen:
@@ -69,6 +72,19 @@ def json_of(value: object) -> str:
 
 def say_json(value: object) -> None:
     say(json_of(value))
+
+
+async def feed_json(value: object) -> None:
+    """`say_json` for a stream, whose reader may stall: the event loop goes on meanwhile."""
+    if sys.stdout.seekable() or sys.stdout.isatty():
+        say_json(value)
+        return
+    left = memoryview(f"{json_of(value)}\n".encode())
+    while left:
+        if select.select([], [sys.stdout], [], 0)[1]:
+            left = left[os.write(sys.stdout.fileno(), left[: select.PIPE_BUF]) :]
+        else:
+            await asyncio.sleep(FULL_PIPE_SECONDS)
 
 
 def columns() -> int:

@@ -17,6 +17,7 @@ STILL_SECONDS = 1.0
 def progress(doing: str | Callable[[], str]) -> Iterator[None]:
     """Spin on stderr, if that is a terminal, whenever the block has written nothing for a while."""
     loop, began = asyncio.get_running_loop(), time.monotonic()
+    timer: asyncio.TimerHandle
 
     def draw() -> None:
         nonlocal timer

@@ -11,11 +11,14 @@ _CODES |= {"magenta": 35, "cyan": 36}
 _PAINT = re.compile(r"\x1b\[\d+m")
 # Control characters but tab and newline, the marks that reorder text, and lone surrogates.
 _UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_PERHAPS_NOT_ONE_COLUMN = re.compile(r"[^\x00-\u02ff…]")
 GAP = "  "
 
 
 def safe(text: str) -> str:
     """`text` with its control characters spelled out, so that a terminal shows them."""
+    if text.isprintable():
+        return text
     return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
@@ -23,7 +26,7 @@ def one_line(text: str, columns: int | None = None) -> str:
     """Safe, on one line, and no wider than `columns`."""
     if columns is None:
         return safe(" ".join(text.split()))
-    return clip(safe(" ".join(text[: 8 * max(columns, 1)].split())), columns)
+    return clip(safe(" ".join(text[: 4 * max(columns, 1)].split())), columns)
 
 
 def paint(text: str, style: Style) -> str:
@@ -32,12 +35,13 @@ def paint(text: str, style: Style) -> str:
 
 
 def unpainted(text: str) -> str:
-    return _PAINT.sub("", text)
+    return _PAINT.sub("", text) if "\x1b" in text else text
 
 
 def width_of(text: str) -> int:
     text = unpainted(text)
-    return len(text) if text.isascii() else sum(map(_columns, text))
+    unusual = () if text.isascii() else _PERHAPS_NOT_ONE_COLUMN.findall(text)
+    return len(text) - len(unusual) + sum(map(_columns, unusual))
 
 
 def clip(text: str, columns: int) -> str:

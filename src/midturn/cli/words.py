@@ -2,6 +2,7 @@
 
 import shlex
 import time
+from functools import lru_cache
 from typing import Any
 
 from midturn.cli.output import json_of
@@ -48,9 +49,10 @@ def change_text(key: str, change: Change) -> str:
     return f"{one_line(key)} {value_text(key, change.previous)} -> {value_text(key, change.value)}"
 
 
+@lru_cache
 def server_text(agent: str, model: str | None, effort: str | None) -> str:
     """Who serves a reply: `claude · opus · high`."""
-    return one_line(" · ".join(filter(None, (agent != NATIVE and agent, model, effort))))
+    return one_line(" · ".join(filter(None, (None if agent == NATIVE else agent, model, effort))))
 
 
 def config_text(config: Config) -> str:

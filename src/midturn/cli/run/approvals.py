@@ -3,13 +3,13 @@
 import asyncio
 from contextlib import suppress
 
-from midturn.cli.errors import Code
+from midturn.cli.errors import Code, report
 from midturn.cli.keyboard import Keyboard
 from midturn.cli.output import note
 from midturn.cli.render import approval_lines, remark
 from midturn.cli.text import one_line
 from midturn.cli.words import SHORT_ID, counted, reference
-from midturn.core.errors import Conflict, NotFound
+from midturn.core.errors import Conflict, MidturnError, NotFound
 from midturn.core.events import ApprovalRequested, ApprovalResolved, Event
 from midturn.core.permission import PERMISSIONS, judge
 from midturn.core.status import Status
@@ -62,18 +62,25 @@ class Approvals:
         return Code.DENIED
 
     async def _ask(self, approval: ApprovalRequested, keyboard: Keyboard) -> None:
-        prefix = prefix_of(approval.action.command)
-        always = f", [a]lways for `{one_line(prefix)}`" if prefix else ""
         async with self._one_at_a_time:
             note(*approval_lines(approval))
-            typed = await keyboard.ask(f"Allow? [y]es, [N]o{always}, or say why not: ")
-            if prefix and typed.lower() in ("a", "always"):
-                await self._answer(approval, True, prefix=prefix)
-            elif typed.lower() in ("y", "yes"):
-                await self._answer(approval, True)
-            else:
-                why = None if typed.lower() in ("", "n", "no") else f"The user denied it: {typed}"
-                await self._answer(approval, False, reason=why)
+            while True:
+                try:
+                    return await self._ask_once(approval, keyboard)
+                except MidturnError as error:  # such as a plan's preset that cannot be applied
+                    report(error)
+
+    async def _ask_once(self, approval: ApprovalRequested, keyboard: Keyboard) -> None:
+        prefix = _prefix(approval.action.command)
+        always = f", [a]lways for `{one_line(prefix)}`" if prefix else ""
+        typed = await keyboard.ask(f"Allow? [y]es, [N]o{always}, or say why not: ")
+        if prefix and typed.lower() in ("a", "always"):
+            await self._answer(approval, True, prefix=prefix)
+        elif typed.lower() in ("y", "yes"):
+            await self._answer(approval, True)
+        else:
+            why = None if typed.lower() in ("", "n", "no") else f"The user denied it: {typed}"
+            await self._answer(approval, False, reason=why)
 
     async def _answer(self, approval: ApprovalRequested, allow: bool, **more: str | None) -> bool:
         with suppress(Conflict, NotFound):  # another answer came first

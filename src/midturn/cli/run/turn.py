@@ -37,7 +37,7 @@ async def see_through(
     async def watch() -> TurnEnd:
         async with aclosing(follow(runtime, session, before.seq)) as events, approvals:
             while True:
-                view.show(event := await anext(events))
+                await view.show(event := await anext(events))
                 await approvals.hear(event)
                 if isinstance(event, TurnEnd) and event.turn == number:
                     return event

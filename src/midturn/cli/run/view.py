@@ -2,7 +2,7 @@
 
 import sys
 
-from midturn.cli.output import columns, note, say, say_json, screen
+from midturn.cli.output import columns, feed_json, note, say, screen
 from midturn.cli.render import remark
 from midturn.cli.text import one_line, paint, safe
 from midturn.cli.words import change_text, config_text, reference
@@ -29,9 +29,9 @@ class View:
         if not self._as_json:
             note(paint(f"session {reference(status)} · {config_text(status.effective)}", "dim"))
 
-    def show(self, event: Event) -> None:
+    async def show(self, event: Event) -> None:
         if self._as_json:
-            say_json(event)
+            await feed_json(event)
             return
         match event:
             case events.TextDelta() if self._streaming:
