@@ -14,6 +14,7 @@ from midturn.core.messages import (
     Message,
     ToolCall,
     ToolResult,
+    Usage,
     UserMessage,
 )
 from midturn.core.models import ModelInfo, ModelList
@@ -110,6 +111,9 @@ class Host(Protocol):
 
     async def record(self, message: AssistantMessage | ToolResult) -> None:
         """Store a whole message. Results may come in any order, but each after its call."""
+
+    async def charge(self, usage: Usage) -> None:
+        """Count a request that has no reply to carry its usage, or whose reply is recorded."""
 
     async def authorize(
         self, call: ToolCall, assess: Callable[[ToolCall], Awaitable[Action]]

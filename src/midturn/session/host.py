@@ -21,7 +21,15 @@ from midturn.core.events import (
     ToolDelta,
 )
 from midturn.core.hooks import ToolCallHook, ToolResultHook
-from midturn.core.messages import AssistantMessage, Stop, Text, Thinking, ToolCall, ToolResult
+from midturn.core.messages import (
+    AssistantMessage,
+    Stop,
+    Text,
+    Thinking,
+    ToolCall,
+    ToolResult,
+    Usage,
+)
 from midturn.core.permission import PERMISSIONS, Action, Permission, tightens
 from midturn.core.state import AgentMemory
 from midturn.session import steps
@@ -126,6 +134,11 @@ class SessionHost:
             steps.record(draft, entry)
 
         await self._journal.soon(write)
+
+    async def charge(self, usage: Usage) -> None:
+        async with self._journal.edit() as draft:
+            steps.charge(draft, self.served.agent, self.served.model, usage)
+            draft.set(context_tokens=usage.tokens or draft.state.context_tokens)
 
     async def authorize(
         self, call: ToolCall, assess: Callable[[ToolCall], Awaitable[Action]]

@@ -142,9 +142,13 @@ class OutsideRunner(ABC):
             return Outcome("applied", effort, clamp_reason(str(self.config.model), offered))
         return outcome
 
-    async def prompt(self, prompt: Prompt) -> None:
+    def begin_turn(self) -> None:
+        """Forget the last turn, before any frame of the next is routed."""
         self.recorder = Recorder(self.host, self.served)
         self.aborting, self._failure = False, None
+
+    async def prompt(self, prompt: Prompt) -> None:
+        self.begin_turn()
         if self.alive:
             self._idle.clear()
         sending = asyncio.create_task(self._or_stop(self.send(prompt)))
