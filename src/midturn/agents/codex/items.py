@@ -1,0 +1,106 @@
+"""Codex's items as tool calls: what was asked, and what came of it."""
+
+import re
+import shlex
+
+import msgspec
+
+from midturn.core.messages import Content, Image, Text, ToolCall, ToolResult, content_of
+from midturn.process.frames import Json
+from midturn.tools.workspace import Workspace
+
+COMMAND, PATCH, MCP = "commandExecution", "fileChange", "mcpToolCall"
+GRANT = "permissions"  # a request for more than the sandbox gives, for the rest of the turn
+# The other tools, each with the field that says what it was used for.
+_OTHERS = {
+    GRANT: ("request_permissions", "permissions"),
+    "webSearch": ("web_search", "query"),
+    "imageView": ("view_image", "path"),
+    "imageGeneration": ("image_generation", "revisedPrompt"),
+}
+CALLS = frozenset((COMMAND, PATCH, MCP, *_OTHERS))
+# The model may name any program as its shell, and then that is part of what it runs.
+_SHELL = re.compile(r"(/usr(/local)?|/opt/homebrew)?/bin/(ba|z|da)?sh -l?c ")
+
+
+def call_of(item: Json) -> ToolCall:
+    """Named and shaped as Codex's own tools are, so that it can be given its calls back."""
+    id, kind = item["id"], item["type"]
+    if kind == COMMAND:
+        return ToolCall(id, "exec_command", {"cmd": _script(item), "workdir": item.get("cwd")})
+    if kind == PATCH:
+        return ToolCall(id, "apply_patch", {"patch": diff_of(item)})
+    if kind == MCP:
+        return ToolCall(id, f"mcp__{item['server']}__{item['tool']}", item["arguments"] or {})
+    name, field = _OTHERS[kind]
+    return ToolCall(id, name, {field: item.get(field)})
+
+
+def summary_of(item: Json, workspace: Workspace) -> str:
+    if item["type"] == COMMAND:
+        return _script(item)
+    if item["type"] == PATCH:
+        return "write " + ", ".join(map(workspace.shown, paths_of(item)))
+    return call_of(item).name
+
+
+def result_of(item: Json, refusal: str | None) -> ToolResult:
+    """`refusal` is why midturn said no, if it did."""
+    call, status = call_of(item), item.get("status", "completed")
+    if refusal or status == "declined":
+        return ToolResult.failure(call, refusal or "Not run: it was declined.")
+    failed, details = status == "failed", None
+    if item["type"] == COMMAND:
+        code = f"\n[exit status {item['exitCode']}]" if item.get("exitCode") else ""
+        content = content_of(((item.get("aggregatedOutput") or "") + code).strip("\n"))
+    elif item["type"] == MCP:
+        error = item.get("error")
+        content = content_of(error["message"]) if error else _mcp_content(item["result"])
+    else:
+        content = content_of("It failed." if failed else "Done.")
+        details = {"diff": diff_of(item)} if item["type"] == PATCH and not failed else None
+    return ToolResult(call.id, call.name, content, failed, details)
+
+
+def _script(item: Json) -> str:
+    """The command as the model wrote it, without the shell that Codex puts around it."""
+    command: str = item["command"]
+    words = shlex.split(command) if _SHELL.match(command) else []
+    return words[2] if len(words) == 3 else command
+
+
+def paths_of(item: Json) -> list[str]:
+    named = (p for change in item["changes"] for p in (change["path"], _new_path(change)))
+    return list(dict.fromkeys(named))
+
+
+def _new_path(change: Json) -> str:
+    return str(change["kind"].get("move_path") or change["path"])
+
+
+def diff_of(item: Json) -> str:
+    return "".join(map(_file_diff, item["changes"]))
+
+
+def _file_diff(change: Json) -> str:
+    """For a file that is added or deleted, Codex gives its text in place of a diff."""
+    old, new, hunks = change["path"], _new_path(change), change["diff"]
+    lines = hunks.splitlines()
+    if change["kind"]["type"] == "add":
+        old, hunks = "/dev/null", "\n+".join([f"@@ -0,0 +1,{len(lines)} @@", *lines])
+    elif change["kind"]["type"] == "delete":
+        new, hunks = "/dev/null", "\n-".join([f"@@ -1,{len(lines)} +0,0 @@", *lines])
+    return "\n".join((f"--- {old}", f"+++ {new}", hunks.removesuffix("\n"), ""))
+
+
+def _mcp_content(result: Json | None) -> Content:
+    return tuple(map(_mcp_block, result["content"] if result else ()))
+
+
+def _mcp_block(block: Json) -> Text | Image:
+    match block:
+        case {"type": "text", "text": text}:
+            return Text(text)
+        case {"type": "image", "data": data, "mimeType": media_type}:
+            return Image(data, media_type)
+    return Text(msgspec.json.encode(block).decode())

@@ -1,0 +1,192 @@
+"""One Codex process at work for one session."""
+
+import asyncio
+from typing import Any
+
+from msgspec.structs import replace
+
+from midturn.agents.codex import approvals, items, wire
+from midturn.agents.codex.history import history_items
+from midturn.agents.codex.policy import ASK_DESPITE_RULES
+from midturn.agents.codex.steps import Steps
+from midturn.agents.codex.thread import KEYS, Thread
+from midturn.agents.outside.agent import OutsideAgent
+from midturn.agents.outside.handoff import fitted, said
+from midturn.agents.outside.runner import OutsideRunner
+from midturn.agents.protocol import Host, Outcome, Prompt
+from midturn.core.config import Config
+from midturn.core.entries import new_id
+from midturn.core.errors import Vetoed
+from midturn.core.events import ConfigDrifted, Notice
+from midturn.core.messages import ToolCall, UserMessage
+from midturn.core.permission import Action
+from midturn.process.connection import Connection
+from midturn.process.frames import Incoming, Json, RpcError
+
+RULES_NOTICE = (
+    "Codex's own rules let some commands skip approval, so under ask its sandbox is read-only; "
+    "a command that writes must ask to leave it"
+)
+
+
+class _Turn:
+    """What is known of the running turn."""
+
+    def __init__(self) -> None:
+        self.id: str | None = None
+        self.started = asyncio.Event()
+        self.ended: asyncio.Future[Json] = asyncio.get_running_loop().create_future()
+        self.said: dict[str, UserMessage] = {}  # the prompt and any steering, by client id
+        self.heard: set[str] = set()  # those that Codex has put into its history
+        self.rerouted: str | None = None
+        self.drifted: set[str] = set()
+
+
+class CodexRunner(OutsideRunner):
+    def __init__(
+        self, agent: OutsideAgent, host: Host, codex: Connection, config: Config, thread: Thread
+    ) -> None:
+        super().__init__(agent, host, codex, config)
+        self._thread, self._turn, self._steps = thread, _Turn(), Steps(host, self.recorder)
+        self._resets_at: float | None = None
+        self._counted: Json | None = None  # the thread's token totals
+        self._told_of_rules = False
+
+    async def open(self, conversation: str | None) -> None:
+        try:
+            await self._thread.open(self.config, conversation)
+        except RpcError as error:
+            if conversation is None:
+                raise
+            await self._thread.open(self.config, None)
+            self.note_lost(conversation, error)
+        self.conversation = self._thread.id
+
+    async def deliver(self, key: str, value: Any) -> Outcome:
+        if key not in KEYS:
+            return Outcome("unsupported", reason=self.agent.lacks_option(key, value))
+        await self._thread.update(self.config.updated({key: value}), key)
+        return Outcome("applied", value)
+
+    async def send(self, prompt: Prompt) -> None:
+        thread, turn, first = self._thread, self._turn, new_id()
+        turn.said[first] = message = UserMessage(said(prompt.new))
+        error = None
+        async with thread.held_to(self.config):
+            self.conversation = thread.id
+            self._tell_of_rules()
+            await thread.inject(history_items(fitted(prompt.missed, self.model)))
+            if not self.aborting:
+                await thread.start_turn(self.config, wire.input_of(message.content), first)
+                error = (await turn.ended).get("error")
+        # An interruption drops input that is still queued, which the session has stored as said.
+        unheard = [message for id, message in turn.said.items() if id not in turn.heard]
+        await thread.inject(history_items(unheard))
+        self.stop(wire.failure_of(error, self._resets_at) if error else None)
+
+    def begin_turn(self) -> None:
+        super().begin_turn()
+        self._turn, self._steps = _Turn(), Steps(self.host, self.recorder)
+
+    async def steer(self, message: UserMessage) -> bool:
+        turn, id = self._turn, new_id()
+        if not turn.started.is_set() or turn.ended.done() or self.aborting:
+            return False
+        params = {"input": wire.input_of(message.content), "clientUserMessageId": id}
+        try:
+            await self._thread.request("turn/steer", expectedTurnId=turn.id, **params)
+        except RpcError:  # the turn has just ended, or is compacting
+            return False
+        turn.said[id] = message
+        return True
+
+    async def interrupt(self) -> None:
+        turn = self._turn
+        await turn.started.wait()  # if it never starts, `send` stops by itself
+        try:
+            await self._thread.request("turn/interrupt", turnId=turn.id)
+        except RpcError:
+            if not turn.ended.done():
+                raise
+
+    def decline(self, request: Incoming) -> Any:
+        return approvals.answer(request, "cancel")
+
+    def served(self) -> Config:
+        return replace(self.config, model=self._turn.rerouted or self.config.model)
+
+    def route(self, frame: Incoming) -> None:
+        body, turn = frame.params or {}, self._turn
+        if not self._is_ours(body):
+            return
+        match frame.method:
+            case "serverRequest/resolved":
+                self.connection.withdraw(body["requestId"])
+            case "account/rateLimits/updated":
+                self._resets_at = wire.reset_of(body["rateLimits"])
+            case "thread/settings/updated":
+                self._thread.observe(body["threadSettings"])
+                self._check_settings()
+            case "thread/tokenUsage/updated":  # it repeats itself on a resume and after an error
+                total = body["tokenUsage"]["total"]
+                body["is_new"] = turn.started.is_set() and total != self._counted
+                self._counted = total
+            case "turn/started":
+                turn.id = body["turn"]["id"]
+                turn.started.set()
+                self._check_settings()
+            case "item/started" if body["item"]["type"] == "userMessage":
+                turn.heard.add(body["item"].get("clientId"))
+            case "turn/completed" if body["turn"]["id"] == turn.id and not turn.ended.done():
+                turn.ended.set_result(body["turn"])
+
+    async def handle(self, frame: Incoming) -> None:
+        body = frame.params or {}
+        if frame.id is not None:
+            await self._answer(frame)
+        elif not self._is_ours(body):
+            return
+        elif frame.method == "model/rerouted":
+            self._turn.rerouted = body["toModel"]
+            self.recorder.config = self.recorder.config and self.served()
+            self.note(ConfigDrifted("model", self.config.model, body["toModel"]))
+        else:
+            await self._steps.take(frame.method, body)
+
+    async def _answer(self, request: Incoming) -> None:
+        steps = self._steps
+        if (item := approvals.subject(request, steps.open)) is None:
+            self.connection.reply(request.id, approvals.answer(request, "decline"))
+            return
+        await steps.asked(item)
+
+        async def assess(_: ToolCall) -> Action:
+            workspace = self.host.workspace
+            return await asyncio.to_thread(approvals.action_of, item, request.params, workspace)
+
+        def answer(verdict: ToolCall | Vetoed) -> Json | RpcError:
+            if refused := isinstance(verdict, Vetoed):
+                steps.refusals[item["id"]] = str(verdict)
+            if item["type"] == items.GRANT:  # Codex makes no item of it
+                self.connection.post(Incoming("item/completed", {"item": item}))
+            return approvals.answer(request, "decline" if refused else "accept")
+
+        self.approve(request, items.call_of(item), assess, answer)
+
+    def _is_ours(self, body: Json) -> bool:
+        return body.get("threadId") in (None, self._thread.id)
+
+    def _check_settings(self) -> None:
+        turn, config = self._turn, self.config
+        if not turn.started.is_set() or turn.ended.done():
+            return
+        for key in (key for key in KEYS if key not in turn.drifted and config.get(key)):
+            if (actual := self._thread.reported(key, config.permission)) != config.get(key):
+                turn.drifted.add(key)
+                self.note(ConfigDrifted(key, config.get(key), actual))
+
+    def _tell_of_rules(self) -> None:
+        mode = self._thread.policy.modes[self.config.permission]
+        if mode == ASK_DESPITE_RULES and not self._told_of_rules:
+            self._told_of_rules = True
+            self.note(Notice("agent_rules", RULES_NOTICE))

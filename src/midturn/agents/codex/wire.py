@@ -1,0 +1,102 @@
+"""Codex's words for efforts, input, usage and errors."""
+
+import json
+import re
+from collections.abc import Mapping
+
+from midturn.core.errors import AgentError, FailureKind
+from midturn.core.messages import Content, Image, Text, Usage
+from midturn.process.frames import Json
+
+LOGIN = "run `codex login`, or set OPENAI_API_KEY"
+
+_KINDS: dict[str, FailureKind] = {
+    "usageLimitExceeded": "quota",
+    "apiKeySpendLimitExceeded": "quota",
+    "projectSpendLimitExceeded": "quota",
+    "organizationSpendLimitExceeded": "quota",
+    "rateLimitExceeded": "outage",
+    "serverOverloaded": "outage",
+    "internalServerError": "outage",
+    "flexUnavailable": "outage",
+    "policyCapacityUnavailable": "outage",
+    "httpConnectionFailed": "outage",
+    "responseStreamConnectionFailed": "outage",
+    "responseStreamDisconnected": "outage",
+    "responseTooManyFailedAttempts": "outage",
+    "contextWindowExceeded": "overflow",
+    "unauthorized": "auth",
+    "badRequest": "invalid",
+    "modelNotFound": "invalid",
+}
+_STATUSES: dict[int, FailureKind] = {
+    400: "invalid",
+    401: "auth",
+    402: "quota",
+    403: "auth",
+    404: "invalid",
+    413: "overflow",
+}
+# What it files under "other".
+_WORDINGS: dict[str, FailureKind] = {
+    "^stream disconnected|^request timed out": "outage",
+    "invalid_request_error": "invalid",
+}
+
+
+def flags(config: Mapping[str, object]) -> list[str]:
+    """Arguments that override Codex's config. Tables merge with the user's."""
+    return [word for key, value in config.items() for word in ("-c", f"{key}={_toml(value)}")]
+
+
+def _toml(value: object) -> str:
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{_toml(key)}={_toml(each)}" for key, each in value.items()) + "}"
+    return json.dumps(value, ensure_ascii=False)
+
+
+def effort_for(effort: str | None) -> str | None:
+    return "none" if effort == "off" else effort
+
+
+def effort_from(level: str | None) -> str | None:
+    return "off" if level == "none" else level
+
+
+def data_url(image: Image) -> str:
+    return f"data:{image.media_type};base64,{image.data}"
+
+
+def input_of(content: Content) -> list[Json]:
+    return [
+        {"type": "text", "text": block.text}
+        if isinstance(block, Text)
+        else {"type": "image", "url": data_url(block)}
+        for block in content
+    ]
+
+
+def usage_from(counts: Json) -> Usage:
+    read, written = counts["cachedInputTokens"], counts.get("cacheWriteInputTokens") or 0
+    return Usage(
+        input=max(counts["inputTokens"] - read - written, 0),
+        output=counts["outputTokens"],
+        cache_read=read,
+        cache_write=written,
+        reasoning=counts["reasoningOutputTokens"],
+    )
+
+
+def reset_of(limits: Json) -> float | None:
+    """When the last of the spent windows opens again."""
+    windows = filter(None, (limits.get("primary"), limits.get("secondary")))
+    return max((w.get("resetsAt") or 0 for w in windows if w["usedPercent"] >= 100), default=None)
+
+
+def failure_of(error: Json, resets_at: float | None) -> AgentError:
+    said, info = error["message"], error.get("codexErrorInfo")
+    cause, details = next(iter(info.items())) if isinstance(info, dict) else (info, {})
+    kind = _STATUSES.get(details.get("httpStatusCode", 0)) or _KINDS.get(str(cause))
+    kind = kind or next((k for words, k in _WORDINGS.items() if re.search(words, said)), "agent")
+    hint = f"; {LOGIN}" if kind == "auth" else ""
+    return AgentError(f"Codex: {said}{hint}", kind, resets_at or None if kind == "quota" else None)
