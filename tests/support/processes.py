@@ -25,3 +25,12 @@ def working_in(folder):
         with suppress(OSError):
             found += [int(link.parent.name)] * (link.readlink() == folder)
     return found
+
+
+def descendants(pid):
+    found = []
+    for listing in Path(f"/proc/{pid}/task").glob("*/children"):
+        with suppress(OSError):
+            for child in map(int, listing.read_text().split()):
+                found += [child, *descendants(child)]
+    return found
