@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from midturn.testing import Call, Hold, Reply
-from tests.support.cli import cli, ended, in_terminal, real, started
+from tests.support.cli import PROGRAM, cli, ended, in_terminal, real, started
 from tests.support.sessions import WRITE
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("in_project")]
@@ -150,6 +150,30 @@ async def test_at_a_terminal_it_streams_asks_and_shows_a_change_from_outside(ser
     assert "use another name" in server.requests[2].results[-1].text
     assert server.requests[3].api == "gemini"
     assert (b"\x1b[2J" in terminal.raw, b"\x1b[35m" in terminal.raw) == (False, True)
+
+
+async def test_always_allows_a_prefix_and_is_asked_although_stdin_is_a_pipe(server, project):
+    server.script(*(Reply(calls=[Call("bash", {"command": f"touch {n}.txt"})]) for n in "ab"))
+    piping = ("/bin/sh", "-c", 'echo go | "$@"', "sh", *PROGRAM)
+    async with in_terminal("run", program=piping) as (process, terminal):
+        await terminal.shows("[a]lways for `touch`")
+        terminal.type("a\n")
+        assert await process.wait() == 0
+    assert sorted(path.name for path in project.iterdir()) == ["a.txt", "b.txt"]
+
+
+async def test_the_same_commands_work_through_a_daemon(server, project, hold, monkeypatch):
+    server.script(Reply(calls=[WRITE]), "I may not write.")
+    async with started("serve", "--port", "0", cwd=project.parent) as daemon:
+        monkeypatch.setenv("MIDTURN_URL", (await daemon.stdout.readline()).decode().split()[-1])
+        monkeypatch.setenv("MIDTURN_STORE", str(project / "unused.db"))
+        async with started(*RUN) as running:
+            await hold.reached()
+            await cli(*CHANGE)
+            hold.release()
+            await assert_the_change_held(server, project, await ended(running))
+        assert "I may not write. ← leaf" in (await cli("log", "a")).out
+        assert "unknown session" in (await cli("status", "b")).refusal
 
 
 async def test_at_a_terminal_a_wait_shows_progress_and_ctrl_c_ends_it(server):

@@ -135,6 +135,17 @@ async def test_piped_input_that_is_no_prompt_is_refused(piped, said):
     assert said in (await cli("run", stdin=piped)).refusal
 
 
+@pytest.mark.slow
+async def test_the_timeout_also_ends_a_command_that_never_returns(home):
+    (home / "extensions").mkdir()
+    (home / "extensions" / "hang.py").write_text(
+        "import asyncio\n"
+        "def setup(midturn):\n    midturn.add_command('hang', lambda _: asyncio.Event().wait())\n"
+    )
+    assert (await cli("run", "--timeout", "0.3", "/hang")).code == 124
+    assert (await cli("sessions", "--json")).json == []
+
+
 async def test_broken_settings_are_reported_by_line(home):
     (home / "settings.toml").write_text("[defaults]\n\nmodel = \n")
     assert "line 3" in (await cli("run", "hi")).refusal

@@ -110,10 +110,10 @@ class Terminal:
 
 
 @asynccontextmanager
-async def in_terminal(*arguments, **how):
+async def in_terminal(*arguments, program=PROGRAM, **how):
     """The real program with a terminal of its own, as `(process, terminal)`."""
     ours, theirs = os.openpty()
-    take_it = ("/bin/sh", "-c", f'exec "$@" <>{os.ttyname(theirs)} >&0 2>&0', "sh", *PROGRAM)
+    take_it = ("/bin/sh", "-c", f'exec "$@" <>{os.ttyname(theirs)} >&0 2>&0', "sh", *program)
     try:
         async with started(*arguments, program=take_it, **how) as process:
             yield process, Terminal(ours)

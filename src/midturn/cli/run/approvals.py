@@ -69,9 +69,12 @@ class Approvals:
                     return await self._ask_once(approval, keyboard)
                 except MidturnError as error:  # such as a plan's preset that cannot be applied
                     report(error)
+                except OSError:  # the terminal is gone
+                    self._keyboard = None
+                    return await self.hear(approval)
 
     async def _ask_once(self, approval: ApprovalRequested, keyboard: Keyboard) -> None:
-        prefix = _prefix(approval.action.command)
+        prefix = prefix_of(approval.action.command)
         always = f", [a]lways for `{one_line(prefix)}`" if prefix else ""
         typed = await keyboard.ask(f"Allow? [y]es, [N]o{always}, or say why not: ")
         if prefix and typed.lower() in ("a", "always"):

@@ -1,12 +1,13 @@
 """`midturn run`: its options, and getting the prompt into a session."""
 
+import asyncio
 import re
 from contextlib import suppress
 
 import click
 from msgspec import Struct
 
-from midturn.cli.errors import leave
+from midturn.cli.errors import Code, leave
 from midturn.cli.output import note, say, say_json
 from midturn.cli.progress import progress
 from midturn.cli.prompts import read_image, read_text
@@ -85,23 +86,28 @@ def run(
 
 async def _run(job: Job, url: str | None, store: str | None) -> int:
     view = View(as_json=job.as_json)
+    deadline = job.timeout and asyncio.get_running_loop().time() + job.timeout
     with progress(lambda: view.doing):
         async with open_runtime(url, store) as runtime:
             session = await job.start.open(runtime)
             try:
-                before = await session.status()
-                number = await _submit(job, session, before)
-            except BaseException:
+                async with asyncio.timeout_at(deadline):
+                    before = await session.status()
+                    number = await _submit(job, session, before)
+            except BaseException as error:
                 if job.start.is_new:
                     await _discard(runtime, session)
-                raise
+                if not isinstance(error, TimeoutError):
+                    raise
+                note("Timed out before the turn began.")
+                return Code.TIMED_OUT
             if number is None:
                 return 0
             joined = number == before.turn  # whoever started that turn answers for it
             approvals = Approvals(session, before, wait=job.wait_approvals or joined)
             view.begin(await session.status())
             return await see_through(
-                runtime, session, number, before, view, approvals, timeout=job.timeout
+                runtime, session, number, before, view, approvals, deadline=deadline
             )
 
 

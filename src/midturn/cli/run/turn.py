@@ -29,7 +29,7 @@ async def see_through(
     view: View,
     approvals: Approvals,
     *,
-    timeout: float | None,
+    deadline: float | None,
 ) -> int:
     """Show the turn `number`, from the status `before` its prompt. Gives the exit code."""
     resume = f"midturn run --session {reference(before)}"
@@ -52,9 +52,10 @@ async def see_through(
 
     watching = asyncio.create_task(watch())
     try:
-        ending = await asyncio.wait_for(asyncio.shield(watching), timeout)
+        async with asyncio.timeout_at(deadline):
+            ending = await asyncio.shield(watching)
     except TimeoutError:
-        await stop(f"Timed out after {timeout:g} s")
+        await stop("Timed out")
         return Code.TIMED_OUT
     except asyncio.CancelledError:
         await stop("Interrupted")
