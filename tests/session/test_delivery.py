@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.support.keepers import keepers  # noqa: F401
+import midturn
+from tests.support.keepers import KeeperRunner, keepers  # noqa: F401
 from tests.support.sessions import ask, held_turn
 
 pytestmark = pytest.mark.usefixtures("keepers")
@@ -28,6 +29,21 @@ async def test_a_key_can_go_back_to_what_the_agent_had_all_along(rigid, server):
     effective = (await rigid.status()).effective
     await ask(rigid)
     assert server.requests[-1].effort == receipt.settings["effort"].effective == effective.effort
+
+
+async def test_a_change_that_meets_a_death_is_what_the_next_request_uses(
+    rigid, server, monkeypatch
+):
+    async def die(*_):
+        raise midturn.AgentError("it died")
+
+    await ask(rigid)
+    with monkeypatch.context() as patched:
+        patched.setattr(KeeperRunner, "reconfigure", die)
+        assert (await rigid.reconfigure(model="chat/beta")).deferred == ["model"]
+    assert (await rigid.status()).effective.model == "chat/beta"
+    await ask(rigid)
+    assert server.requests[-1].model == "beta"
 
 
 async def test_an_effort_is_read_back_on_the_model_that_was_held(rigid, server):

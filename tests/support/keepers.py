@@ -50,10 +50,10 @@ class Keeper(NativeAgent):
 
     async def start(self, host, config, conversation):
         await asyncio.sleep(0.001)
-        return _Runner(self, _OwnMind(host, self.name), self._directory, self._http)
+        return KeeperRunner(self, _OwnMind(host, self.name), self._directory, self._http)
 
 
-class _Runner(NativeRunner):
+class KeeperRunner(NativeRunner):
     def __init__(self, agent, mind, directory, http):
         super().__init__(mind, directory, http)
         self._agent, self._mind, self._told = agent, mind, Config(agent.name, "chat/plain")

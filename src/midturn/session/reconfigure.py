@@ -19,7 +19,7 @@ from midturn.session.kit import Kit
 from midturn.session.live import Live
 from midturn.session.proposal import Proposal, Request, propose
 from midturn.session.receipts import preview, write_receipt
-from midturn.session.revisions import activate, await_confirmation, revise
+from midturn.session.revisions import activate, await_confirmation, enforce, revise
 from midturn.session.tasks import uninterrupted
 from midturn.settings.layers import load_settings
 
@@ -85,6 +85,7 @@ class Reconfigurer:
             if urgent and others:
                 await stack.enter_async_context(live.exclusively())
             outcomes = await self._deliver(proposal, before, tell=others or not urgent)
+            await self._expect_next_start(proposal)
             receipt = self._receipt(request, proposal, before, outcomes)
         state = self._journal.state
         return replace(
@@ -148,6 +149,16 @@ class Reconfigurer:
                 reason = proposal.resolution.reasons.get(key)
                 outcomes[key] = Outcome("applied", effective.get(key), reason)
         return outcomes
+
+    async def _expect_next_start(self, proposal: Proposal) -> None:
+        """The runner that was to confirm it has gone, so the next request is another's."""
+        live = self._live
+        if self._journal.state.effective != proposal.effective:
+            async with self._journal.edit() as draft:
+                gone = not live.serving(proposal.active.agent)
+                acting = live.working and not live.interrupted
+                if gone and not acting and draft.state.active == proposal.active:
+                    enforce(draft, proposal.effective)
 
     def _receipt(
         self, request: Request, proposal: Proposal, before: State, outcomes: dict[str, Outcome]
