@@ -28,7 +28,7 @@ async def follow(link: Link, session: str, after: int) -> Stream:
 
 
 async def _rejoining(stream: Stream, link: Link, session: str, after: int) -> Stream:
-    texts, broke = _Texts(), False
+    texts, broke = Texts(), False
     while True:
         async with aclosing(stream):
             async for event in stream:
@@ -56,7 +56,7 @@ async def until_closed(stream: Stream) -> AsyncGenerator[Event]:
                 yield event
 
 
-class _Texts:
+class Texts:
     """How much of each open text the reader has had."""
 
     def __init__(self) -> None:

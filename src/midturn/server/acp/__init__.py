@@ -1,0 +1,1 @@
+"""midturn as an ACP agent, for editors."""

@@ -1,0 +1,216 @@
+"""One session as one editor sees it."""
+
+import asyncio
+import logging
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import aclosing, suppress
+
+from midturn.agents.acp.schema import (
+    REQUEST_PERMISSION,
+    UPDATE,
+    Option,
+    PermissionOption,
+    PermissionRequest,
+)
+from midturn.core import events
+from midturn.core.entries import MessageEntry
+from midturn.core.errors import MidturnError, NotOwner, Unreachable
+from midturn.core.messages import AssistantMessage, Stop, UserMessage
+from midturn.core.status import Status
+from midturn.process.frames import RpcError
+from midturn.process.peer import Closed, Peer
+from midturn.server.acp import commands
+from midturn.server.acp.options import Pickers
+from midturn.server.acp.updates import Calls, Update, remark, spoken, streamed
+from midturn.server.follow import PAUSE_SECONDS, Texts
+from midturn.session.interface import Runtime, Session
+
+ANSWERS = [
+    PermissionOption("allow", "Allow", "allow_once"),
+    PermissionOption("deny", "Deny", "reject_once"),
+]
+
+
+class View:
+    """Passes on all that happens in the session, whoever caused it."""
+
+    def __init__(
+        self, peer: Peer, runtime: Runtime, id: str, session: Session, status: Status
+    ) -> None:
+        self.id, self.session = id, session  # the id is as the editor gave it, perhaps a name
+        self.pickers = Pickers(runtime)
+        self.said: Counter[str] = Counter()  # the editor's own prompts, which it shows by itself
+        self.cancels = 0
+        self._peer, self._runtime, self._opened = peer, runtime, status
+        self._calls, self._texts = Calls(status.cwd), Texts()
+        self._options: list[Option] = []
+        self._title, self._seq = status.title, status.seq
+        self._stop: Stop = "stop"  # of the latest reply
+        self._ending: tuple[events.TurnEnd, Stop] | None = None
+        self._moved = asyncio.Event()
+        self._lost: Exception | None = None
+        self._tasks: dict[str, asyncio.Task[None]] = {}  # the following, and each question
+
+    async def send(self, updates: Iterable[Update]) -> None:
+        for update in updates:
+            await self._peer.notify(UPDATE, {"sessionId": self.id, "update": update})
+
+    async def replay(self) -> None:
+        for entry in await self.session.entries(branch=True):
+            if isinstance(entry, MessageEntry) and entry.seq <= self._seq:
+                await self.send([*spoken(entry.message), *self._calls.of_message(entry.message)])
+
+    def start(self, notices: list[str]) -> None:
+        """Call this last in a request, so that its answer, which names the session, goes first."""
+        self._tasks[self.id] = asyncio.create_task(self._run(notices))
+
+    def stop(self) -> None:
+        self._lose(NotOwner("the session was closed"))
+        for task in self._tasks.values():
+            task.cancel()
+
+    async def options(self) -> list[Option]:
+        self._options = await self.pickers.options(await self.session.status())
+        return self._options
+
+    async def offer_commands(self) -> None:
+        listed = await commands.available(self.session)
+        await self.send(
+            [{"sessionUpdate": "available_commands_update", "availableCommands": listed}]
+        )
+
+    async def ending(self, turn: int) -> tuple[events.TurnEnd, Stop]:
+        """A turn's end and why it stopped, once the editor has been sent all of it."""
+        while self._ending is None or self._ending[0].turn < turn:
+            await self._progress()
+        return self._ending
+
+    async def caught_up(self, seq: int) -> None:
+        while self._seq < seq:
+            await self._progress()
+
+    async def _progress(self) -> None:
+        if self._lost:
+            raise self._lost
+        self._moved.clear()
+        await self._moved.wait()
+
+    def _lose(self, why: Exception) -> None:
+        self._lost = why
+        self._moved.set()
+
+    async def _run(self, notices: list[str]) -> None:
+        try:
+            await self.offer_commands()
+            await self.send([remark(*notices)] if notices else [])
+            for approval in self._opened.approvals:
+                await self._show(approval)
+            while True:  # the stream ends with the session's owner, or if the editor is slow
+                with suppress(NotOwner, Unreachable):
+                    await self._follow()
+                await asyncio.sleep(PAUSE_SECONDS)
+                self.session = await self._runtime.resume(self.session.id)
+        except Exception as error:
+            if not isinstance(error, MidturnError):
+                logging.getLogger(__name__).exception("could not follow %s", self.id)
+            self._lose(error)
+
+    async def _follow(self) -> None:
+        async with aclosing(self.session.events(after=self._seq)) as stream:
+            async for event in stream:
+                if isinstance(event, events.Delta):
+                    await self._show_delta(event)
+                else:
+                    await self._show(event)
+                    self._texts.forget_ended(event)
+                    self._seq = event.seq
+                    self._moved.set()
+                    await asyncio.sleep(0)  # those who wait see a turn's end before the next
+
+    async def _show_delta(self, delta: events.Delta) -> None:
+        if (fresh := self._texts.unseen(delta)) is None:
+            return
+        if isinstance(fresh, events.ToolDelta):
+            await self.send(self._calls.progressed(fresh.id, fresh.text))
+        else:
+            await self.send([streamed(fresh)])
+
+    async def _show(self, event: events.StoredEvent) -> None:
+        match event:
+            case events.MessageEnd(message=UserMessage() as message):
+                if self.said[message.text]:
+                    self.said -= Counter([message.text])
+                else:
+                    await self.send(spoken(message))
+            case events.MessageEnd(message=message):
+                await self.send(map(streamed, self._texts.missed(event)))
+                await self.send(self._calls.of_message(message))
+                self._stop = message.stop if isinstance(message, AssistantMessage) else "stop"
+            case events.ToolStart(call=call):
+                await self.send(
+                    [*self._calls.announce(call), self._calls.started(call, event.summary)]
+                )
+            case events.ApprovalRequested():
+                await self.send(self._calls.announce(event.call))
+                request = PermissionRequest(self.id, self._calls.asked(event), ANSWERS)
+                self._tasks[event.id] = asyncio.create_task(self._ask(event.id, request))
+            case events.ApprovalResolved() if event.id in self._tasks:
+                self._tasks.pop(event.id).cancel()
+            case events.ConfigChanged():
+                await self._show_change(event)
+            case events.ConfigEffective():
+                await self._push_options()
+            case events.ConfigDrifted():
+                await self.send([remark(f"{event.key} was {event.actual}, not {event.expected}")])
+            case events.Retry():
+                await self.send([remark(f"trying again in {event.delay:.0f} s: {event.reason}")])
+            case events.Notice():
+                await self.send([remark(event.text)])
+            case events.SavePoint():
+                await self._push_status()
+            case events.TurnEnd():
+                await self._push_status()
+                await self._push_options()
+                self._ending = event, "aborted" if event.outcome == "aborted" else self._stop
+                self._stop = "stop"
+
+    async def _show_change(self, event: events.ConfigChanged) -> None:
+        await self._push_options()
+        if change := event.changes.get("permission"):
+            await self.send(
+                [{"sessionUpdate": "current_mode_update", "currentModeId": change.value}]
+            )
+        if event.reason:
+            values = ", ".join(f"{key} {change.value}" for key, change in event.changes.items())
+            await self.send([remark(f"{event.source} to {values}: {event.reason}")])
+
+    async def _push_options(self) -> None:
+        if self._options != (options := await self.options()):
+            await self.send([{"sessionUpdate": "config_option_update", "configOptions": options}])
+
+    async def _push_status(self) -> None:
+        status = await self.session.status()
+        if status.context_tokens and status.context_window:
+            usage = {"used": status.context_tokens, "size": status.context_window}
+            cost = {"amount": status.cost, "currency": "USD"}
+            await self.send([{"sessionUpdate": "usage_update", **usage, "cost": cost}])
+        if status.title != self._title:
+            self._title = status.title
+            await self.send([{"sessionUpdate": "session_info_update", "title": status.title}])
+
+    async def _ask(self, approval: str, request: PermissionRequest) -> None:
+        try:
+            answer = await self._peer.request(REQUEST_PERMISSION, request, timeout=None)
+        except Closed:
+            return
+        except RpcError:
+            answer = None
+        with suppress(MidturnError):  # another answer came first
+            match answer:
+                case {"outcome": {"outcome": "cancelled"}}:
+                    await self.session.abort()
+                case {"outcome": {"outcome": "selected", "optionId": "allow"}}:
+                    await self.session.approve(approval)
+                case _:
+                    await self.session.approve(approval, False)
