@@ -9,11 +9,10 @@ import pytest
 import midturn
 from midturn.testing import Call, Failure, Hold, Reply
 from tests.support.cli import real
-from tests.support.daemons import eventually, http_to, start_daemon, token  # noqa: F401
+from tests.support.daemons import eventually, http_to, token
 from tests.support.processes import running
 from tests.support.sessions import ask, stored_events, until
 
-# ruff: noqa: F811
 pytestmark = pytest.mark.slow
 
 
@@ -54,24 +53,30 @@ async def test_a_reader_misses_nothing_across_a_crash_and_a_restart(server, star
     assert server.requests[-1].model == "beta"
 
 
-async def test_an_orphan_is_recovered_unasked(server, start_daemon, project):
-    first, second = await asyncio.gather(start_daemon(), start_daemon())
+async def test_an_orphan_is_recovered_unasked_and_keeps_a_model_that_the_daemon_lacks(
+    server, start_daemon, runtime, project, tmp_path
+):
+    (tmp_path / "settings.toml").write_text(
+        server.settings("b-") + '\n[defaults]\nmodel = "b-chat/beta"'
+    )
+    first, second = await asyncio.gather(
+        start_daemon(),
+        start_daemon("--store", runtime.home.database, environ={"MIDTURN_HOME": str(tmp_path)}),
+    )
     server.script(Reply(["So", " far"], hold=(hold := Hold())))
     async with midturn.connect(first.url) as client:
         session = await client.create(project, model="anthro/alpha")
         await session.prompt("go")
         await hold.reached()
     await first.stop(signal.SIGKILL)
-    async with midturn.connect(second.url) as client:
 
-        async def idle():
-            return (await client.status(session.id)).phase == "idle"
+    async def recovered():
+        return [line["session"] for line in second.log() if line["event"] == "recovered"]
 
-        await eventually(idle)
-        assert (await until(client.session(session.id), "turn_end")).outcome == "crashed"
-    assert [line["session"] for line in second.log() if line["event"] == "recovered"] == [
-        session.id
-    ]
+    assert await eventually(recovered) == [session.id]
+    status = await runtime.status(session.id)
+    assert (status.phase, status.owned, status.config.model) == ("idle", False, "anthro/alpha")
+    assert (await until(await runtime.resume(session.id), "turn_end")).outcome == "crashed"
 
 
 async def test_logs_and_metrics_count_requests_and_quote_nothing(server, start_daemon, project):

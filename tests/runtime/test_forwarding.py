@@ -7,7 +7,7 @@ import pytest
 import midturn
 from midturn.server.client import RemoteRuntime
 from midturn.testing import Hold, Reply
-from tests.support.daemons import eventually, http_to, serving, start_daemon, token  # noqa: F401
+from tests.support.daemons import eventually, http_to, serving, token
 from tests.support.sessions import ask, outline, stored_events
 
 
@@ -87,7 +87,7 @@ async def test_idle_sessions_leave_memory_unless_they_are_watched(home, project)
 
 
 @pytest.mark.slow
-async def test_a_suspended_owner_gives_an_error_and_no_hang(start_daemon, runtime, project):  # noqa: F811
+async def test_a_suspended_owner_gives_an_error_and_no_hang(start_daemon, runtime, project):
     owner = await start_daemon()
     async with midturn.connect(owner.url) as client:
         session = await runtime.resume((await client.create(project, model="anthro/alpha")).id)

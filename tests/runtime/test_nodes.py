@@ -14,11 +14,9 @@ import midturn
 from midturn.testing import Call, Hold, ModelServer, Reply
 from tests.support.claude import RIG
 from tests.support.cli import real
-from tests.support.daemons import Balancer, start_daemon  # noqa: F401
-from tests.support.postgres import postgres, postgres_url  # noqa: F401
+from tests.support.daemons import Balancer
 from tests.support.sessions import ask, stored_events
 
-# ruff: noqa: F811
 pytestmark = pytest.mark.slow
 
 SESSIONS = 100

@@ -8,11 +8,11 @@ import pytest
 
 from midturn.server.routes import ROUTES
 from midturn.testing import Call, Reply
-from tests.support import acp, claude
+from tests.support import acp, claude, codex
 from tests.support.cli import real
 
 PAGE = (Path(__file__).parents[2] / "docs" / "http.md").read_text()
-RIGS = {rig.name: rig for rig in (claude.RIG, *acp.RIGS)}
+RIGS = {rig.name: rig for rig in (claude.RIG, codex.RIG, acp.GEMINI)}
 
 
 def test_the_page_lists_every_route():

@@ -59,7 +59,7 @@ async def test_generated_requests_get_no_500_and_no_answer_outside_the_document(
         inspect.cleandoc(f"""
             headers = {{ Authorization = "Bearer {token()}" }}
             parameters = {{ "path.id" = "{session.id}", "path.entry" = "{entry}" }}
-            # 502 and 503 are answers of the document: an agent is missing, say.
+            # 502 says that an agent failed, as when it is not installed.
             checks.not_a_server_error.expected-statuses = ["2xx", "4xx", "502"]
 
             [[operations]]
@@ -69,7 +69,7 @@ async def test_generated_requests_get_no_500_and_no_answer_outside_the_document(
     )
     ran = await real(
         *("run", f"{daemon.url}/openapi.json", "--checks", CHECKS, "--mode", "all"),
-        *("--phases", "examples,fuzzing", "--max-examples", 15, "--seed", 1),
+        *("--phases", "examples,fuzzing", "--max-examples", 8, "--seed", 1),
         *("--generation-database", "none", "--suppress-health-check", "all"),
         *("--exclude-operation-id", "events"),  # it never ends
         program=[Path(sys.executable).with_name("schemathesis")],

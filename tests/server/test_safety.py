@@ -81,6 +81,18 @@ async def test_a_bom_is_ignored_and_brackets_in_text_are_not_nesting(http, sessi
     assert (await session.entries())[-1].message.text == '\\ " ' + "[{" * 200
 
 
+async def test_a_bare_flag_is_true_and_an_empty_one_is_left_out(http, session):
+    for query, effort in (
+        ("dry_run", "medium"),
+        ("dry_run=True", "medium"),
+        ("at=&dry_run=", "low"),
+    ):
+        path = f"/v1/sessions/{session.id}/config?{query}"
+        async with http.patch(path, json={"effort": "low"}) as answer:
+            assert answer.status == 200
+        assert (await session.status()).config.effort == effort
+
+
 async def test_a_large_body_is_refused_before_it_is_sent(daemon):
     reader, writer = await asyncio.open_connection("127.0.0.1", daemon.url.rpartition(":")[2])
     writer.write(

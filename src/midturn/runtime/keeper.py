@@ -38,7 +38,7 @@ class Keeper:
 
     async def _recover(self, session_id: str) -> None:
         try:
-            if isinstance(await self._runtime.resume(session_id), LocalSession):
+            if await self._runtime.recover(session_id):
                 log("recovered", session=session_id)
         except NotFound:
             pass

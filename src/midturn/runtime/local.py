@@ -62,7 +62,7 @@ class LocalRuntime(Runtime):
         self.open_sessions: dict[str, LocalSession] = {}
         self._environ, self._brief = environ, brief
         self._max_sessions, self._max_processes = max_sessions, max_processes
-        self._opening: dict[str, asyncio.Task[LocalSession | Owner]] = {}
+        self._opening: dict[str, asyncio.Task[LocalSession | Owner | None]] = {}
         self._creating: set[asyncio.Task[LocalSession]] = set()
         self._entrance: Entrance | None = None
         self._joining: asyncio.Task[None] | None = None
@@ -201,6 +201,13 @@ class LocalRuntime(Runtime):
         found = await self._take(session_id)
         return self._peers.of(found) if isinstance(found, Owner) else found
 
+    async def recover(self, session_id: str) -> bool:
+        """Finish what a dead owner left, and let go again. False if somebody else was first."""
+        if session_id in self.open_sessions or session_id in self._opening:
+            return False
+        task = self._opening[session_id] = spawn(self._recover(session_id))
+        return await asyncio.shield(task) is None
+
     async def close(self) -> None:
         """Store everything, and leave no process."""
         if self._entrance:
@@ -227,11 +234,23 @@ class LocalRuntime(Runtime):
             session.abandon()
 
     async def _take(self, session_id: str) -> "LocalSession | Owner":
-        if own := self.own(session_id):
-            return own
-        if (task := self._opening.get(session_id)) is None:
-            task = self._opening[session_id] = spawn(self._open(session_id))
-        return await asyncio.shield(task)
+        found: LocalSession | Owner | None = None
+        while not (found := found or self.own(session_id)):
+            if session_id not in self._opening:
+                self._opening[session_id] = spawn(self._open(session_id))
+            found = await asyncio.shield(self._opening[session_id])
+        return found
+
+    async def _recover(self, session_id: str) -> Owner | None:
+        from midturn.session import opening
+
+        try:
+            if isinstance(lease := await self._lease(session_id), Owner):
+                return lease
+            await opening.recover_only(self.store, lease)
+            return None
+        finally:
+            del self._opening[session_id]
 
     async def _open(self, session_id: str) -> "LocalSession | Owner":
         try:

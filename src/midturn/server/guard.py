@@ -16,7 +16,8 @@ class Guard:
 
     def check_site(self, request: web.Request) -> None:
         """Refuse another site's page, also when its name has been pointed at this machine."""
-        authority = request.headers.get("Host", "").lower()
+        # A browser always names a host; a load balancer's health check may not.
+        authority = request.headers.get("Host", "localhost").lower()
         host, _, port = authority.rpartition(":")
         if (host if port.isdigit() else authority).strip("[]") not in self._hosts:
             raise Refusal("forbidden", "this Host is not ours; `serve --allow-host` adds a name")

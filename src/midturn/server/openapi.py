@@ -3,11 +3,11 @@
 import re
 from functools import cache
 from http import HTTPStatus
+from importlib.metadata import version
 from typing import Any
 
 import msgspec
 
-import midturn
 from midturn.core.events import Event
 from midturn.server import problems, relay
 from midturn.server.reading import MAX_KEY_LENGTH
@@ -43,7 +43,7 @@ def document() -> dict[str, Any]:
         paths.setdefault(route.path, {})[route.method.lower()] = operation
     return {
         "openapi": "3.1.0",
-        "info": {"title": "midturn", "version": midturn.__version__},
+        "info": {"title": "midturn", "version": version("midturn")},
         "security": [{"token": []}],
         "paths": paths,
         "components": {

@@ -23,6 +23,9 @@ _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 
 async def read_call(route: Route[A], request: web.Request) -> Call[A]:
     given = {name: value for name, value in request.query.items() if value}
+    given |= {
+        flag: "true" for flag in request.rel_url.raw_query_string.split("&") if flag.isidentifier()
+    }
     if route is EVENTS and (last := request.headers.get("Last-Event-ID")):
         given["after"] = last
     query = _query(route, given)

@@ -10,16 +10,17 @@ from midturn.session.tasks import spawn
 
 
 class Subscription:
-    def __init__(self, events: Awaitable[AsyncGenerator[Event]], observer: Observer) -> None:
-        self._observer = observer
+    def __init__(self, attaching: asyncio.Task[AsyncGenerator[Event]], observer: Observer) -> None:
+        self._attaching, self._observer = attaching, observer
         self._seq = 0
         self._stopped = False
         self._moved = asyncio.Event()
-        self.task = spawn(self._run(events))
+        self.task = spawn(self._run())
         self.task.add_done_callback(lambda _: self._moved.set())
 
     def stop(self) -> None:
         self._stopped = True
+        self._attaching.cancel()
         if asyncio.current_task() is not self.task:
             self.task.cancel()
 
@@ -29,9 +30,9 @@ class Subscription:
             self._moved.clear()
             await self._moved.wait()
 
-    async def _run(self, attaching: Awaitable[AsyncGenerator[Event]]) -> None:
+    async def _run(self) -> None:
         try:
-            async with aclosing(await attaching) as events:
+            async with aclosing(await self._attaching) as events:
                 async for event in events:
                     await self._tell(event)
                     if self._stopped:

@@ -37,7 +37,7 @@ from midturn.session.services import Services
 from midturn.session.steps import recover
 from midturn.session.tree import landing, without_open_step
 from midturn.session.turns import title_of
-from midturn.store.protocol import Commit
+from midturn.store.protocol import Commit, Store
 
 
 async def create(
@@ -132,6 +132,17 @@ async def resume(services: Services, record: Record) -> Parts:
         if not services.brief:  # another terminal's lack of a key is no reason to change the model
             await refresh(parts)
         return parts
+
+
+async def recover_only(store: Store, record: Record) -> None:
+    """Recover and let go, for a process whose settings and keys may not be those of its user."""
+    state = record.state
+    try:
+        context = Context(await store.branch(state.id, state.leaf, whole=False))
+        async with Journal(store, record, context).edit() as draft:
+            recover(draft)
+    finally:
+        await store.release(state.id, record.fence)
 
 
 async def refresh(parts: Parts) -> None:
