@@ -42,12 +42,14 @@ class Environment(Struct, frozen=True):
         extensions = await load_extensions(services.installed_extensions, folders)
         providers = extensions.providers | loaded.settings.providers
         settings = replace(loaded.settings, providers=providers)
+        elsewhere = (file for file in services.store.files if home.data not in Path(file).parents)
+        secrets = (*settings.sandbox.secrets, *elsewhere)
         workspace = Workspace(
             cwd,
             session_id=session_id,
             home=home,
             environ=services.environ,
-            settings=settings.sandbox,
+            settings=replace(settings.sandbox, secrets=secrets),
             key_variables=key_variables(settings),
         )
         agents = services.agents(settings, trusted=loaded.trusted)

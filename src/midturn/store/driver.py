@@ -27,6 +27,7 @@ class Driver(Protocol):
     """Each driver defines the view `living (id, address)`: the owners that are alive."""
 
     name: str  # of the store, fit to show
+    files: tuple[str, ...]
 
     async def read(self, transaction: Transaction[T]) -> T:
         """Run it on one snapshot, without waiting for writers."""

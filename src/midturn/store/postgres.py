@@ -34,6 +34,7 @@ _BEGIN_ONCE = (
 class Postgres:
     def __init__(self, url: str) -> None:
         self.name = shown(url)
+        self.files: tuple[str, ...] = ()
         self._lines = [Line(url) for _ in range(LINES)]
         self._free = self._lines.copy()
         self._turns = asyncio.Semaphore(LINES)

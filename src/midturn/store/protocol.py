@@ -27,6 +27,8 @@ class Owner(Struct, frozen=True):
 
 
 class Store(Protocol):
+    files: tuple[str, ...]  # on this machine; no tool may reach them below `full`
+
     async def join(self, owner: Owner, on_lost: Callable[[], None]) -> None:
         """Let this process hold leases, until it closes the store or dies.
 

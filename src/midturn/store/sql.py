@@ -21,7 +21,7 @@ class SqlStore:
     """Implements `Store`."""
 
     def __init__(self, driver: Driver) -> None:
-        self._driver = driver
+        self._driver, self.files = driver, driver.files
         self._owner: str | None = None
         self._held: dict[str, int] = {}  # the fence of each session that this owner has
         self._releases: set[asyncio.Task[None]] = set()

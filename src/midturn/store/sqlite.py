@@ -46,6 +46,7 @@ class _Job(NamedTuple):
 class Sqlite:
     def __init__(self, path: Path) -> None:
         self.name = str(path)
+        self.files = tuple(f"{path}{end}" for end in ("", "-wal", "-shm", "-owners"))
         self._locks = Locks(path.with_name(f"{path.name}-owners"))
         self._loop = asyncio.get_running_loop()
         self._lender = Lender(self._loop)
