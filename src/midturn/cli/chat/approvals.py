@@ -29,6 +29,7 @@ class Approvals:
         self._terminal = terminal
         self._waiting: dict[str, ApprovalRequested] = {}
         self._answered_here: set[str] = set()
+        self._presented = 0  # which of the terminal's prints showed the first
 
     @property
     def first(self) -> ApprovalRequested | None:
@@ -54,7 +55,7 @@ class Approvals:
             verdict = (
                 paint(f"allowed{how}", "green") if event.allowed else paint(f"denied{how}", "red")
             )
-            self._terminal.print([f"  {verdict}"], apart=False)
+            self._terminal.print([f"  {verdict}"], apart=self._terminal.prints > self._presented)
         self._answered_here.discard(event.id)
         if self.first:
             self._present(self.first)
@@ -73,6 +74,7 @@ class Approvals:
 
     def _present(self, approval: ApprovalRequested) -> None:
         self._terminal.print(_in_full(approval, self._terminal.columns))
+        self._presented = self._terminal.prints
         asyncio.get_running_loop().call_later(SETTLING_SECONDS, self._ask, approval)
 
     def _ask(self, approval: ApprovalRequested) -> None:
@@ -103,9 +105,9 @@ def _in_full(approval: ApprovalRequested, columns: int) -> list[str]:
     if action.reach == "plan":
         plan = markdown.whole(action.summary, columns - 2)[1:]
         body = [blocks.GUTTER + line.removeprefix(markdown.INDENT) for line in plan]
-        lines = [f"{mark} {paint('A plan', 'bold')}", *body]
+        lines = [f"{mark} {paint('Carry out a plan', 'bold')}", *body]
     elif action.command is not None:
-        lines = [f"{mark} {paint('A command', 'bold')}", *blocks.quoted(action.command)]
+        lines = [f"{mark} {paint('Run a command', 'bold')}", *blocks.quoted(action.command)]
     else:
         size = f"  {blocks.diff_size(action.diff)}" if action.diff else ""
         lines = [f"{mark} {paint(one_line(action.summary), 'bold')}{size}"]

@@ -7,9 +7,11 @@ from msgspec import Struct
 
 from midturn.cli.chat.attachments import split_prompt
 from midturn.cli.chat.painting import lines_of
-from midturn.cli.text import Style, clip, one_line, paint
+from midturn.cli.render import receipt_lines
+from midturn.cli.text import GAP, Style, clip, one_line, paint, width_of
 from midturn.cli.words import counted
 from midturn.core.messages import Image, ToolCall, ToolResult, UserMessage
+from midturn.core.receipts import Receipt
 
 GUTTER = f"  {paint('│', 'dim')} "
 GUTTER_COLUMNS = 4
@@ -61,6 +63,16 @@ def result_block(summary: str, result: ToolResult, columns: int, *, seen: str | 
     return Block(
         [heading, *kept, _folded(len(lines) - len(kept), "more line")], heading, diff, True
     )
+
+
+def receipt_block(receipt: Receipt, columns: int) -> list[str]:
+    """In a narrow terminal, what became of a key goes under it."""
+    lines = []
+    for line in receipt_lines(receipt):
+        setting, _, fate = line.rpartition(GAP)
+        stacked = setting.strip() and width_of(line) > columns - 2
+        lines += [setting.rstrip(), GAP + fate] if stacked else [line]
+    return [f"{' ' if n else paint('◆', 'magenta')} {line}" for n, line in enumerate(lines)]
 
 
 def call_summary(call: ToolCall, summary: str | None = None) -> str:

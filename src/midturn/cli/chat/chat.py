@@ -9,10 +9,11 @@ from typing import Any
 
 from midturn import __version__
 from midturn.cli.chat.approvals import Approvals
+from midturn.cli.chat.blocks import receipt_block
 from midturn.cli.chat.terminal import Terminal
 from midturn.cli.chat.transcript import Transcript
 from midturn.cli.following import follow
-from midturn.cli.render import receipt_lines, remark
+from midturn.cli.render import remark
 from midturn.cli.starting import Start
 from midturn.cli.text import one_line, paint
 from midturn.cli.words import reference
@@ -51,7 +52,7 @@ class Chat:
         session = await start.open(self.runtime)
         receipt = await start.apply(session)
         await self.enter(session, made=start.is_new)
-        self.terminal.print(receipt_lines(receipt) if receipt else [])
+        self.terminal.print(receipt_block(receipt, self.terminal.columns) if receipt else [])
 
     async def enter(self, session: Session, *, made: bool = False) -> None:
         if made:
@@ -115,8 +116,7 @@ class Chat:
         try:
             if receipt := await changing:
                 self._receipted.add(receipt.revision)
-                first, *rest = receipt_lines(receipt) or [""]
-                self.terminal.print([f"{paint('◆', 'magenta')} {first}", *(f"  {r}" for r in rest)])
+                self.terminal.print(receipt_block(receipt, self.terminal.columns))
             await self._refresh()
             return receipt
         finally:
@@ -134,7 +134,7 @@ class Chat:
     def _banner(self) -> list[str]:
         cwd = Path(self.status.cwd)
         folder = "~" / cwd.relative_to(Path.home()) if cwd.is_relative_to(Path.home()) else cwd
-        facts = [one_line(str(folder)), f"session {reference(self.status)}"]
+        facts = [one_line(str(folder)), reference(self.status)]
         facts += [] if self._owned else ["attached"]
         return [f"{paint('midturn', 'bold')} {paint(' · '.join([__version__, *facts]), 'dim')}"]
 

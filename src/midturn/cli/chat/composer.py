@@ -19,6 +19,7 @@ from midturn.cli.chat.menu import Menu
 from midturn.cli.chat.slash import COMMANDS, Command, run_added
 from midturn.cli.render import remark
 from midturn.cli.run.command import COMMAND
+from midturn.cli.text import one_line, paint
 from midturn.core.errors import Conflict, MidturnError, NotFound
 from midturn.core.events import ApprovalRequested
 from midturn.core.messages import well_formed
@@ -131,7 +132,7 @@ class Composer:
             if ahead:
                 await asyncio.wait(ahead)
             try:
-                back = await work() if aborts == self._aborts else typed
+                back = typed if ahead and aborts != self._aborts else await work()
             except MidturnError:
                 if not (typed.startswith("/") and "\n" not in typed):  # Up brings a command back
                     self.give_back(typed)
@@ -143,18 +144,24 @@ class Composer:
 
         _keep(self.chat.do(doing, in_turn()), self._ahead)
 
-    async def _prompt(self, text: str, mode: Mode) -> None:
+    async def _prompt(self, text: str, mode: Mode) -> str | None:
+        aborts = self._aborts
         prompt = await asyncio.to_thread(with_attachments, text, self.chat.status.cwd)
+        if aborts != self._aborts:
+            return text
         for why in prompt.left_out:
             self.chat.terminal.print(remark("note", f"{why}, so only its name was sent"))
         await (await self.chat.session()).prompt(prompt.text, images=prompt.images, mode=mode)
+        return None
 
     async def _shell(self, command: str) -> None:
         transcript = self.chat.transcript
         transcript.own_commands.append(command)
         try:
             transcript.show_result(f"! {command}", await (await self.chat.session()).shell(command))
-        except BaseException:
+        except BaseException as error:
+            if isinstance(error, asyncio.CancelledError):
+                self.chat.terminal.print([paint(f"Stopped: {one_line(command)}", "yellow")])
             with suppress(ValueError):
                 transcript.own_commands.remove(command)
             raise

@@ -25,6 +25,7 @@ T = TypeVar("T")
 FRESH_SECONDS = 10
 LONGEST_TYPED = 500
 _COMMAND = re.compile(r"/([\w:-]*)(?: +(.*))?")
+_TREE_ROW = re.compile(" (?=[│├●○])")  # between an entry's id and its drawing
 _MENTION = re.compile(r'(?<![^\s(])@(?:"[^"\n]*|[^\s"]*)\Z')
 
 
@@ -132,11 +133,12 @@ class Discovery:
         """The tree as `midturn log` draws it, from the newest entry back."""
 
         def draw(entries: list[Entry]) -> list[Option]:
-            tree = Tree(self._chat.terminal.columns - 2)
+            tree = Tree(self._chat.terminal.columns - 3 + SHORT_ID)
             for entry in entries:
                 tree.add(entry)
-            lines = map(unpainted, tree.lines(self._chat.status.leaf, only_active=False))
-            return [Option(line.split()[0], label=line) for line in lines][::-1]
+            rows = tree.lines(self._chat.status.leaf, only_active=False)
+            parts = (_TREE_ROW.split(row, maxsplit=1) for row in rows)
+            return [Option(unpainted(entry).strip(), label=drawn) for entry, drawn in parts][::-1]
 
         async def find() -> list[Option]:
             return await asyncio.to_thread(draw, await (await self._chat.session()).entries())

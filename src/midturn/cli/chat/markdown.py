@@ -8,6 +8,7 @@ from markdown_it import MarkdownIt
 from rich import markdown
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.syntax import Syntax
+from rich.table import Table
 
 from midturn.cli.chat.painting import rendered
 from midturn.cli.text import safe, unpainted
@@ -24,7 +25,6 @@ class Stream:
     """`feed` and `finish` give the lines that will not change, and `tail` those that may."""
 
     def __init__(self, style: str = "none") -> None:
-        self.length = 0
         self.begun = False  # whether it has given any lines
         self._style = style
         self._block: list[str] = []
@@ -34,8 +34,8 @@ class Stream:
         self._goes_on = False  # the open block is the rest of one that grew too long
 
     def feed(self, text: str, columns: int) -> list[str]:
-        self.length += len(text)
-        return [row for line in self._whole_lines(text) for row in self._add(line, columns)]
+        done = [row for line in self._whole_lines(text) for row in self._add(line, columns)]
+        return done + self._close(columns) if self._starts_a_block(self._partial) else done
 
     def finish(self, columns: int) -> list[str]:
         return self._add(self._partial, columns) + self._close(columns)
@@ -60,7 +60,7 @@ class Stream:
         outermost = line[:1].strip() != ""
         closing = bool(fence and line.strip().startswith(fence[1]) and _only_marks(line))
         excess = max(len(block) / MAX_OPEN_LINES, self._size / MAX_OPEN_CHARACTERS)
-        if outermost and not fence and block and not block[-1].strip():
+        if self._starts_a_block(line):
             done = self._close(columns)
         elif line.strip() and not closing and excess >= (1 if outermost or fence else 2):
             done = self._close(columns)
@@ -73,6 +73,10 @@ class Stream:
                 self._size += len(line)
             self._fence = None if closing else fence or _FENCE.match(line)
         return done
+
+    def _starts_a_block(self, line: str) -> bool:
+        after_a_gap = bool(self._block) and not self._block[-1].strip()
+        return after_a_gap and not self._fence and bool(line[:1].strip())
 
     def _close(self, columns: int) -> list[str]:
         lines = self._render(self._block, columns)
@@ -101,9 +105,18 @@ class _Code(markdown.CodeBlock):
         yield Syntax(code, self.lexer_name, theme=self.theme, word_wrap=True, padding=(0, 0, 0, 2))
 
 
+class _Table(markdown.TableElement):
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        for table in super().__rich_console__(console, options):
+            for column in table.columns if isinstance(table, Table) else ():
+                column.overflow = "fold"  # rich would cut a long word off
+            yield table
+
+
 class _Markdown(markdown.Markdown):
     elements = markdown.Markdown.elements | {
         "heading_open": _Heading,
+        "table_open": _Table,
         "fence": _Code,
         "code_block": _Code,
     }

@@ -9,7 +9,7 @@ from msgspec import Struct
 from prompt_toolkit.buffer import Buffer
 
 from midturn.cli.chat.terminal import Terminal
-from midturn.cli.text import GAP, one_line, paint, width_of
+from midturn.cli.text import GAP, one_line, paint, unpainted, width_of
 from midturn.core.errors import MidturnError
 
 ROWS = 8
@@ -20,7 +20,7 @@ SLOW_SECONDS = 0.2
 class Option(Struct, frozen=True):
     value: str  # as it is put into the input
     about: str = ""
-    label: str | None = None  # shown in place of the value
+    label: str | None = None  # safe, perhaps painted, and shown in place of the value
     final: bool = True  # Enter on it sends the input
 
 
@@ -33,7 +33,10 @@ class Offer(Struct, frozen=True):
 def matching(typed: str, options: Iterable[Option], *, anywhere: bool = False) -> Offer:
     """Those that start with what was typed, then those that hold it."""
     wanted = typed.lower()
-    texts = ((f"{o.label or o.value} {o.about if anywhere else ''}".lower(), o) for o in options)
+    texts = (
+        (f"{unpainted(o.label or o.value)} {o.about if anywhere else ''}".lower(), o)
+        for o in options
+    )
     found = list(islice(((text, o) for text, o in texts if wanted in text), MAX_OPTIONS))
     found.sort(key=lambda each: not each[0].startswith(wanted))
     return Offer(typed, [option for _, option in found])
@@ -96,14 +99,16 @@ class Menu:
         rows = max(min(ROWS, self._terminal.rows // 3), 1)
         top = max(min(self._in_view - rows // 2, len(options) - rows), 0)
         shown = options[top : top + rows]
-        labels = [one_line(option.label or option.value, columns) for option in shown]
+        labels = [_fitting(option.label or one_line(option.value), columns) for option in shown]
         width = max(map(width_of, labels), default=0)
         lines = []
         for number, (option, label) in enumerate(zip(shown, labels, strict=True), top):
             room = columns - width - len(GAP)
             about = paint(one_line(option.about, room), "dim") if room > 4 else ""
             padding = " " * (width - width_of(label)) + GAP if about else ""
-            start = paint(f"› {label}", "cyan") if number == self._index else f"  {label}"
+            start = (
+                paint(f"› {unpainted(label)}", "cyan") if number == self._index else f"  {label}"
+            )
             lines.append(start + padding + about)
         hidden = {"↑": top, "↓": len(options) - top - len(shown)}
         more = "".join(f"  {arrow} {count} more" for arrow, count in hidden.items() if count)
@@ -136,3 +141,8 @@ class Menu:
     def _admit_slowness(self) -> None:
         self._slow = True
         self._terminal.redraw()
+
+
+def _fitting(label: str, columns: int) -> str:
+    fits = width_of(label) <= columns and "\n" not in label
+    return label if fits else one_line(unpainted(label), columns)

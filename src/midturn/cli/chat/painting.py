@@ -1,6 +1,7 @@
 """From rich's renderables to painted lines, and from long lines to lines that fit."""
 
 import os
+import re
 from collections.abc import Iterable
 from functools import cache
 
@@ -27,7 +28,7 @@ THEME = {
     "markdown.h1": "bold underline",
     **{f"markdown.h{level}": "bold" for level in range(2, 7)},
 }
-MARGIN = " │"
+_MARGIN = re.compile(r" *(?:│ (?: *\d+ [-+ ])? *)?")  # with a diff's line number and sign
 
 
 def coloured() -> bool:
@@ -48,8 +49,9 @@ def fitted(lines: Iterable[str], columns: int) -> list[str]:
             fitting.append(line)
             continue
         text = Text.from_ansi(line)
-        margin = min(len(text) - len(text.plain.lstrip(MARGIN)), columns // 2)
+        margin = min(len(_MARGIN.findall(text.plain[:columns])[0]), columns // 2)
         hanging = text[:margin] if margin else Text("  ")
+        hanging.plain = re.sub("[^│]", " ", hanging.plain)
         rows = text[margin:].wrap(_console(), columns - len(hanging), overflow="fold")
         for number, row in enumerate(rows):
             whole = (hanging if number else text[:margin]) + row

@@ -14,7 +14,7 @@ from midturn.cli.chat.chat import Chat
 from midturn.cli.chat.painting import lines_of
 from midturn.cli.render import remark, status_lines
 from midturn.cli.set import MOMENTS
-from midturn.cli.text import one_line, paint, table
+from midturn.cli.text import GAP, one_line, paint, table, wrap
 from midturn.cli.words import value_text
 from midturn.core.entries import MessageEntry
 from midturn.core.errors import InvalidInput, NotFound
@@ -133,7 +133,12 @@ async def _help(chat: Chat, _: str) -> None:
     added = (await (await chat.session()).choices()).commands
     commands = {name: command.about for name, command in COMMANDS.items()}
     for rows in (KEYS, {f"/{name}": about for name, about in (added | commands).items()}):
-        cells = [[paint(one_line(name), "cyan"), one_line(about)] for name, about in rows.items()]
+        room = chat.terminal.columns - max(map(len, rows)) - len(GAP)
+        cells = [
+            ["" if number else paint(one_line(name), "cyan"), line]
+            for name, about in rows.items()
+            for number, line in enumerate(wrap(about, room))
+        ]
         chat.terminal.print(table(cells))
     _tell(chat, "A change also takes --at now, --at next-turn, --save-default and --dry-run.")
 
@@ -163,7 +168,8 @@ def _words(text: str) -> list[str]:
 
 
 def _setter(key: str | None, about: str) -> Command:
-    return Command(about, partial(_set, key), picks=True, ordered=key not in (None, "permission"))
+    may_tighten = key not in ("model", "effort", "agent")  # and so waits behind nothing
+    return Command(about, partial(_set, key), picks=True, ordered=not may_tighten)
 
 
 COMMANDS = {

@@ -22,6 +22,7 @@ class Terminal(Vt100_Output):
     def __init__(self) -> None:
         depth = ColorDepth.DEPTH_4_BIT if coloured() else ColorDepth.DEPTH_1_BIT
         super().__init__(sys.stdout, _size, default_color_depth=depth, enable_cpr=False)
+        self.prints = 0
         self._lines: list[str] = []
         self._app: Application[Any] | None = None
         self._in_frame = False
@@ -37,6 +38,7 @@ class Terminal(Vt100_Output):
     def print(self, lines: Sequence[str], *, apart: bool = True) -> None:
         """Add lines of safe text to the scrollback, after an empty one if they stand `apart`."""
         if lines:
+            self.prints += 1
             self._lines += [""] * apart + fitted(lines, self.columns)
             self.redraw()
 

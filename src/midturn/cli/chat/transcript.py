@@ -21,9 +21,9 @@ from midturn.core.messages import AssistantMessage, CustomMessage, Message, Tool
 REPLAYED_MESSAGES, REPLAYED_CHARACTERS = 30, 50_000
 SLICE = 2000  # characters rendered before the keyboard gets its turn
 KEPT_FOLDS, KEPT_OUTPUT, LIVE_OUTPUT_LINES = 100, 2000, 3
-STYLES = {messages.Thinking: "dim italic", messages.Text: "none"}
 ENDINGS = {"aborted": "Aborted.", "crashed": "The turn died with its process; a prompt goes on."}
 Kind = type[messages.Thinking] | type[messages.Text]
+STYLES: dict[Kind, str] = {messages.Thinking: "dim italic", messages.Text: "none"}
 
 
 class Transcript:
@@ -155,13 +155,13 @@ class Transcript:
     def _end_turn(self, event: events.TurnEnd) -> None:
         self._close()
         self._summaries, self._diffs_seen, self._output = {}, {}, ("", "")
-        if event.error:
+        if event.outcome in ENDINGS:
+            self._terminal.print([paint(ENDINGS[event.outcome], "yellow")])
+        elif event.error:
             self._terminal.print(remark("error", event.error.detail, "red"))
             if event.error.kind in ("quota", "outage", "auth"):
                 way = "/model or /agent goes on elsewhere, with the conversation kept."
                 self._terminal.print([paint(way, "dim")], apart=False)
-        elif event.outcome in ENDINGS:
-            self._terminal.print([paint(ENDINGS[event.outcome], "yellow")])
 
     def _add(self, block: Block) -> None:
         self._terminal.print(block.lines)

@@ -1,0 +1,122 @@
+"""Which session a chat is in, and what it leaves behind."""
+
+import os
+
+import pytest
+
+from midturn.testing import Call, Hold, Reply
+from tests.support.cli import cli
+from tests.support.screen import DOWN, ENTER, ctrl, in_window
+from tests.support.sessions import ask
+
+slow = pytest.mark.slow
+
+
+async def test_without_a_terminal_it_points_to_run():
+    assert "midturn run PROMPT" in (await cli()).refusal
+
+
+@slow
+async def test_with_no_key_and_no_agent_it_says_what_to_set(project):
+    async with in_window(cwd=project, columns=400) as window:
+        assert await window.exit_code() == 2
+    assert "ANTHROPIC_API_KEY" in window.text and "Traceback" not in window.text
+
+
+@slow
+@pytest.mark.parametrize("how", ["quit", "hang up"])
+async def test_leaving_without_a_prompt_leaves_no_session(chat, runtime, how):
+    async with chat() as window:
+        await window.send("/effort low")
+        await window.shows("effort  low")
+        assert len((await runtime.sessions()).items) == 1
+        await window.send("/quit") if how == "quit" else window.process.send_signal(1)
+        assert await window.exit_code() == 0
+    assert (await runtime.sessions()).items == []
+
+
+@slow
+async def test_continuing_shows_the_end_of_the_history(chat, session, server):
+    for number in range(20):
+        await ask(session, f"question {number}.")
+    await session.close()
+    async with chat("--continue", "--effort", "low") as window:
+        await window.shows("10 earlier messages", "❯ question 19.", "effort  low")
+        assert "question 4." not in window.text
+        await window.send("more")
+        request = await server.request(20)
+    assert "question 0." in request.text and request.effort == "low"
+
+
+@slow
+async def test_the_tree_forks_new_sessions_and_coming_back(chat, server, runtime):
+    async def say(text):
+        server.script(answer := f"Answer {len(server.requests)}.")
+        await window.send(text)
+        await window.shows(answer)
+        await window.ready()
+        return [m.text for m in server.requests[-1].messages if m.role == "user"]
+
+    async with chat("--name", "first", "-e", "low") as window:
+        await say("apples")
+        await say("pears")
+        await window.send("/tree")
+        await window.footer_shows("Answer 1. ← leaf")
+        await window.type("pears")
+        await window.until(lambda: "apples" not in window.footer)
+        await window.type(DOWN, ENTER)
+        await window.until(lambda: window.input == "pears")
+        assert await say(" and plums") == ["apples", "pears and plums"]
+
+        await window.type("/fork", ENTER, "/name second", ENTER)
+        assert await say("figs") == ["apples", "pears and plums", "figs"]
+        await window.send("/new")
+        assert await say("nuts") == ["nuts"]
+        assert server.requests[-1].effort == "low"
+        assert not (await runtime.status("second")).owned
+
+        await window.send("/resume")
+        await window.footer_shows("second")
+        await window.send("first")
+        assert await say("dates") == ["apples", "pears and plums", "dates"]
+        await window.send("/compact keep the fruit")
+        await window.shows("was compacted")
+    assert "keep the fruit" in server.requests[-1].text
+
+
+@slow
+async def test_leaving_a_session_of_another_process_does_not_abort_it(chat, session, server):
+    write = Call("write", {"path": "a.txt", "content": "a"})
+    server.script(Reply(["Half", " and half"], calls=[write], hold=(hold := Hold())), "Whole")
+    await session.reconfigure(permission="ask")
+    turn = await session.prompt("go")
+    await hold.reached()
+    async with chat("--session", session.id) as window:
+        await window.shows("attached", "❯ go", "Half")
+        await session.reconfigure(effort="high")
+        await window.shows("set: effort medium -> high")
+        await window.footer_shows("medium -> high (next request)")
+        hold.release()
+        await window.shows("Half and half", "Allow write a.txt?")
+        await window.type(ctrl("d"), ctrl("d"))
+        assert await window.exit_code() == 0
+    assert "The turn goes on" in window.text
+    async with chat("--session", session.id) as window:
+        await window.shows("Allow write a.txt?")
+        await window.send("y")
+        assert (await turn.result()).text == "Whole"
+
+
+@slow
+async def test_when_the_owner_dies_it_carries_on_by_itself(chat, server):
+    server.script(Reply(["Half", " never"], hold=Hold()), "Carried on")
+    async with chat("--name", "shared") as owner:
+        await owner.send("go")
+        await owner.shows("Half")
+        async with chat("--session", "shared") as guest:
+            await guest.shows("attached", "Half")
+            os.kill(owner.process.pid, 9)
+            await guest.shows("The turn died with its process")
+            await guest.send("again")
+            await guest.shows("Carried on")
+    assert server.requests[1].messages[0].text.startswith("go")
