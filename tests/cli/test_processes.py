@@ -173,7 +173,7 @@ async def test_the_same_commands_work_through_a_daemon(server, project, hold, mo
             hold.release()
             await assert_the_change_held(server, project, await ended(running))
         assert "I may not write. ← leaf" in (await cli("log", "a")).out
-        assert "unknown session" in (await cli("status", "b")).refusal
+        assert "unknown session" in (await cli("status", "nobody")).refusal
 
 
 async def test_at_a_terminal_a_wait_shows_progress_and_ctrl_c_ends_it(server):
