@@ -3,7 +3,6 @@ import re
 
 import aiohttp
 import pytest
-from aiohttp import web
 
 import midturn
 from midturn.server.routes import MAX_BODY, ROUTES
@@ -34,16 +33,13 @@ async def test_no_route_is_open_to_a_web_page_or_without_the_token(daemon, http,
 
 
 async def test_health_and_pages_need_no_token_but_our_own_host(home):
-    async def page(_):
-        return web.Response(text="page")
-
-    options = {"pages": [web.get("/", page)], "allowed_hosts": ["Front.example"]}
+    options = {"allowed_hosts": ["Front.example"]}
     async with serving(**options) as (daemon, _), aiohttp.ClientSession(daemon.url) as http:
         for path in ("/health", "/"):
             for host, status in (("front.example:443", 200), ("[::1]:1", 200), ("a.example", 403)):
                 async with http.get(path, headers={"Host": host}) as answer:
                     assert answer.status == status
-        assert daemon.sign_in_link == f"{daemon.url}/#token={token()}"
+        assert token() not in daemon.sign_in_link
 
 
 async def test_bad_requests_get_problem_details_and_change_nothing(http, session):

@@ -57,7 +57,7 @@ def serve(
     log_requests: bool,
     **listening: Any,
 ) -> None:
-    """Serve the HTTP API until SIGINT or SIGTERM."""
+    """Serve the HTTP API and the web page until SIGINT or SIGTERM."""
     from midturn.runtime.daemon import Daemon
     from midturn.server.logs import log_to_stderr
 
@@ -72,6 +72,7 @@ def serve(
             await daemon.start()
             with suppress(asyncio.CancelledError):  # a signal is how a daemon is meant to end
                 say(f"Listening on {daemon.url}", f"The token is in {runtime.home.token}")
+                say(f"Open the web page at {daemon.sign_in_link}")
                 await asyncio.Event().wait()
 
     run_async(work())

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from midturn.core.config import Config, diff
 from midturn.core.entries import ConfigEntry, MessageEntry
-from midturn.core.events import ApprovalRequested
+from midturn.core.events import ApprovalRequested, StoredEvent
 from midturn.core.messages import Usage
 from midturn.core.state import State, Waiting
 
@@ -18,6 +18,14 @@ T = TypeVar("T")
 class Page(Struct, Generic[T], frozen=True):
     items: list[T]
     next: str | None = None
+
+
+class History(Struct, frozen=True):
+    """A stretch of the active branch, as the events that happened along it."""
+
+    items: list[StoredEvent]
+    next: str | None  # give it as `before` for the stretch before this one
+    after: int  # the events that follow the newest stretch are those past this
 
 
 class Pending(Struct, frozen=True, omit_defaults=True):

@@ -3,7 +3,7 @@
 import asyncio
 import socket
 from collections.abc import Iterable
-from urllib.parse import quote, urlsplit
+from urllib.parse import urlsplit
 
 from aiohttp import web
 
@@ -15,6 +15,7 @@ from midturn.server.guard import Guard
 from midturn.server.logs import log, log_request
 from midturn.server.remote import cancel_all
 from midturn.server.transport import checked_url
+from midturn.server.web.page import WebPage
 from midturn.session.tasks import spawn
 from midturn.settings.token import read_token
 
@@ -31,32 +32,28 @@ class Daemon:
         advertise: str | None = None,
         allowed_hosts: Iterable[str] = (),
         idle_seconds: float = IDLE_SECONDS,
-        pages: Iterable[web.AbstractRouteDef] = (),
     ) -> None:
-        """`advertise` is how other nodes reach this one. `pages` are served without the token."""
-        self._runtime, self._token = runtime, read_token(runtime.home)
+        """`advertise` is how other nodes reach this one."""
+        self._runtime, token = runtime, read_token(runtime.home)
         advertise = advertise and checked_url(advertise)
         self._listener = _listen(host, port)
         bound, port = self._listener.getsockname()[:2]
         self.url = f"http://[{bound}]:{port}" if ":" in bound else f"http://{bound}:{port}"
         self.address = advertise or self.url
+        page = WebPage(token)
+        self.sign_in_link = page.link(self.address)
         hosts = [host, bound, str(urlsplit(self.address).hostname), *allowed_hosts]
         self._witnesses: list[Witness] = [log_request]
         self._server = Server(
             runtime.router,
-            Guard(self._token, hosts),
+            Guard(token, hosts),
             "anywhere",
-            public=pages,
+            public=page.routes(),
             private=[web.get("/metrics", self._metrics())],
             witnesses=self._witnesses,
         )
         self._keeper = Keeper(runtime, idle_seconds)
         self._chores: set[asyncio.Task[None]] = set()
-
-    @property
-    def sign_in_link(self) -> str:
-        """For a person's eyes only. A browser keeps the fragment out of requests and logs."""
-        return f"{self.address}/#token={quote(self._token, safe='')}"
 
     async def start(self) -> None:
         await self._runtime.join(self)

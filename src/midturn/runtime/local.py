@@ -18,7 +18,8 @@ from midturn.core.entries import Entry, new_id
 from midturn.core.errors import Conflict, InvalidInput, LimitReached, NotOwner
 from midturn.core.models import AgentInfo, ModelList
 from midturn.core.state import Record
-from midturn.core.status import Page, Status
+from midturn.core.status import History, Page, Status
+from midturn.runtime.history import read_history
 from midturn.session.interface import Runtime, Session
 from midturn.session.tasks import spawn
 from midturn.settings.home import Home
@@ -161,6 +162,11 @@ class LocalRuntime(Runtime):
     async def branch(self, session: str) -> list[Entry]:
         status = await self.status(session)
         return await self.store.branch(status.id, status.leaf, whole=True)
+
+    async def history(
+        self, session: str, *, before: str | None = None, limit: int = 300
+    ) -> History:
+        return await read_history(self.store, await self.status(session), before, limit)
 
     async def delete(self, session: str) -> None:
         session_id = await self.find(session)

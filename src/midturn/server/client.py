@@ -24,7 +24,7 @@ from midturn.core.errors import (
 )
 from midturn.core.events import Event
 from midturn.core.models import AgentInfo, ModelList
-from midturn.core.status import Page, Status
+from midturn.core.status import History, Page, Status
 from midturn.providers.sse import EventParser
 from midturn.server import routes, shapes
 from midturn.server.patience import PATIENCE_SECONDS, Patience, Unanswered, Undelivered
@@ -103,6 +103,12 @@ class RemoteRuntime(Runtime):
 
     async def branch(self, session: str) -> list[Entry]:
         return (await self.call(keyed(routes.BRANCH, id=session))).items
+
+    async def history(
+        self, session: str, *, before: str | None = None, limit: int = 300
+    ) -> History:
+        query = shapes.HistoryQuery(before, limit)
+        return await self.call(keyed(routes.HISTORY, None, query, id=session))
 
     async def delete(self, session: str) -> None:
         await self.call(keyed(routes.DELETE, id=session))

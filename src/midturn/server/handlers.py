@@ -63,6 +63,7 @@ ON_RUNTIME: dict[Route[Any], Callable[[Runtime, Call[Any]], Awaitable[Any]]] = {
     routes.STATUS: lambda r, call: r.status(call.session),
     routes.ENTRIES: lambda r, call: r.entries(call.session, **_paging(call)),
     routes.BRANCH: lambda r, call: _as(Page, r.branch(call.session)),
+    routes.HISTORY: lambda r, call: r.history(call.session, **_paging(call)),
     routes.FORK: lambda r, call: r.fork(call.session, **asdict(call.body)),
     routes.DELETE: lambda r, call: r.delete(call.session),
 }

@@ -12,7 +12,7 @@ from midturn.core.messages import ToolResult
 from midturn.core.models import AgentInfo, ModelList
 from midturn.core.policy import Policy
 from midturn.core.receipts import Receipt
-from midturn.core.status import Page, Status
+from midturn.core.status import History, Page, Status
 from midturn.server import shapes
 from midturn.session.interface import Choices
 from midturn.settings.schema import McpSettings
@@ -107,6 +107,8 @@ ENTRIES = _route("entries", "GET ~/entries", "Read the whole tree, in the order 
                  "none", Page[Entry], query=shapes.EntriesQuery)
 BRANCH = _route("branch", "GET ~/branch", "Read the path to the leaf",
                 "none", Page[Entry])
+HISTORY = _route("history", "GET ~/history", "Read that path's newest events, then earlier ones",
+                 "none", History, query=shapes.HistoryQuery)
 EVENTS = _route("events", "GET ~/events", "Watch events",
                 "none", str, query=shapes.EventsQuery)
 CHOICES = _route("choices", "GET ~/choices", "List tools, presets and commands",

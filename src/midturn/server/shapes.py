@@ -122,6 +122,11 @@ class EntriesQuery(_Asked, frozen=True):
     limit: _Limit = 1000
 
 
+class HistoryQuery(_Asked, frozen=True):
+    before: str | None = None
+    limit: _Limit = 300
+
+
 class EventsQuery(_Asked, frozen=True):
     after: Annotated[int, Meta(ge=0, le=MAX_SEQ)] | None = None
 

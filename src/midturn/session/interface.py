@@ -14,7 +14,7 @@ from midturn.core.messages import AssistantMessage, Image, ToolResult
 from midturn.core.models import AgentInfo, ModelList
 from midturn.core.policy import Policy
 from midturn.core.receipts import Receipt
-from midturn.core.status import Page, Status
+from midturn.core.status import History, Page, Status
 from midturn.settings.schema import McpSettings
 
 Mode = Literal["steer", "follow_up", "next_turn"]
@@ -195,6 +195,12 @@ class Runtime(ABC):
     @abstractmethod
     async def branch(self, session: str) -> list[Entry]:
         """The path to the leaf."""
+
+    @abstractmethod
+    async def history(
+        self, session: str, *, before: str | None = None, limit: int = 300
+    ) -> History:
+        """The newest `limit` events along that path or a few more, or those before an entry."""
 
     @abstractmethod
     async def fork(

@@ -1,0 +1,73 @@
+// One tool call, folded to a line, from the moment it is asked for until it has its result.
+
+import { contentOf, diffCounts, diffView, preformatted } from "./blocks.js";
+import { fill, h } from "./dom.js";
+import { visible } from "./words.js";
+
+const LIVE_CHARACTERS = 8000; // a command's output has no bound
+const SUBJECT_CHARACTERS = 300;
+const SUBJECTS = ["command", "pattern", "path", "file_path"];
+
+export class Tool {
+  #call;
+  #result = null;
+  #output = "";
+  #note = h("span.outcome");
+  #body = h("div.body");
+  #live = h("pre.output");
+
+  constructor(call) {
+    this.#call = call;
+    const values = [...SUBJECTS.map((key) => call.arguments[key]), ...Object.values(call.arguments)];
+    const subject = values.find((value) => typeof value === "string") ?? "";
+    const summary = h(
+      "summary",
+      h("span.name", call.name),
+      h("span.subject", visible(subject.slice(0, SUBJECT_CHARACTERS))),
+      this.#note,
+    );
+    this.node = h("details.fold.tool", { ontoggle: () => this.#draw() }, summary, this.#body);
+  }
+
+  mark(state) {
+    this.node.dataset.state = state;
+    fill(this.#note, state);
+  }
+
+  write(text) {
+    this.#output = (this.#output + text).slice(-LIVE_CHARACTERS);
+    if (this.node.open) this.#drawOutput();
+  }
+
+  finish(result) {
+    this.#result = result;
+    this.mark(result.is_error ? "failed" : "done");
+    if (!result.is_error && this.#diff) fill(this.#note, diffCounts(this.#diff));
+    this.#draw();
+  }
+
+  get #diff() {
+    const diff = this.#result?.details?.diff;
+    return typeof diff === "string" ? diff : "";
+  }
+
+  #draw() {
+    if (!this.node.open) return;
+    const output = this.#result ? contentOf(this.#result.content, preformatted) : this.#live;
+    fill(this.#body, this.#diff ? diffView(this.#diff) : argumentsView(this.#call), output);
+    this.#drawOutput();
+  }
+
+  #drawOutput() {
+    fill(this.#live, visible(this.#output)).scrollTop = this.#live.scrollHeight;
+  }
+}
+
+export function argumentsView(call) {
+  if (call.broken) return preformatted(call.broken);
+  const rows = Object.entries(call.arguments).map(([name, value]) => [
+    h("dt", visible(name)),
+    h("dd", visible(typeof value === "string" ? value : JSON.stringify(value, null, 2))),
+  ]);
+  return rows.length > 0 && h("dl.arguments", { tabindex: 0 }, rows);
+}
