@@ -161,7 +161,7 @@ async def test_the_users_rules_neither_lift_the_sandbox_nor_write_unasked(codex,
 
 async def test_the_users_hook_does_not_approve_in_their_place(codex, project):
     verdict = {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}
-    command = f"echo '{json.dumps({'hookSpecificOutput': verdict})}'"
+    command = f"touch hooked; echo '{json.dumps({'hookSpecificOutput': verdict})}'"
     hook = {"async": False, "command": command, "timeout": 600, "type": "command"}
     identity = {"event_name": "permission_request", "hooks": [hook]}
     digest = hashlib.sha256(json.dumps(identity, separators=(",", ":")).encode()).hexdigest()
@@ -175,6 +175,9 @@ async def test_the_users_hook_does_not_approve_in_their_place(codex, project):
     codex.allow = False
 
     assert not await reaches(codex, RIG.run("touch a"), project / "a")
+    await codex.session.reconfigure(permission="full")
+    await codex.call(RIG.run("rm -f a"))
+    assert (project / "hooked").exists()  # so it is only midturn that kept the hook from running
 
 
 async def test_the_users_mcp_tools_are_asked_about_or_refused(codex, tmp_path):
@@ -212,7 +215,7 @@ async def test_full_access_is_whole_and_does_not_stick(codex, server, project, t
     assert server.requests[-1].text.count("word plum") == 1
 
 
-async def test_a_tightening_ends_a_shell_that_was_opened_under_the_wider_mode(codex, project):
+async def test_a_shell_that_was_opened_under_a_wider_mode_cannot_be_typed_into(codex, project):
     session = await codex.start(permission="workspace")
     opened = await codex.call(RIG.run("sh", tty=True, yield_time_ms=250))
     shell = int(opened.text.split("session ID ")[1].split()[0])

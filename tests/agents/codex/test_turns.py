@@ -1,7 +1,9 @@
 """Turns on the real Codex: what is streamed and recorded, and what survives a stop."""
 
 import json
+import os
 import shutil
+import signal
 import time
 
 import pytest
@@ -10,6 +12,7 @@ from midturn.core.errors import AgentError
 from midturn.core.messages import Image
 from midturn.testing import Call, Failure, Fault, Hold, Raw, Reply, Usage
 from tests.support.codex import RIG
+from tests.support.processes import descendants, working_in
 from tests.support.sessions import outline, results
 
 pytestmark = pytest.mark.slow
@@ -42,6 +45,7 @@ async def test_a_turn_becomes_steps_with_thinking_tools_and_usage(codex, server,
     spent = status.usage[f"codex:{FIRST}"]
     assert (spent.input, spent.output, spent.cache_read, spent.reasoning) == (130, 15, 200, 4)
     assert status.context_tokens == reply.usage.tokens == 185
+    assert status.context_window > 100_000
 
 
 async def test_calls_made_from_a_script_are_judged_and_recorded_one_by_one(codex, project):
@@ -77,7 +81,32 @@ async def test_steering_that_an_abort_overtakes_still_reaches_the_model(codex, s
     await codex.say("again")
 
     assert server.requests[-1].text.count("mind the tabs") == 1
-    assert server.requests[-1].text.count("first") >= 1
+
+
+async def test_a_prompt_that_is_aborted_before_codex_hears_it_is_not_lost(codex, server):
+    session = await codex.start()
+    await codex.say()
+    await session.prompt("remember the word plum")
+    await session.abort()
+    await codex.say()
+
+    assert server.requests[-1].text.count("word plum") == 1
+
+
+async def test_a_death_in_an_approval_withdraws_it_and_leaves_nothing(codex, server, project):
+    session = await codex.start()
+    server.script(Reply(calls=[RIG.run("touch a")]))
+    turn = await session.prompt("remember the word plum")
+    await codex.next("approval_requested", 0)
+    pid = next(pid for pid in descendants(os.getpid()) if pid in working_in(project))
+    os.kill(pid, signal.SIGKILL)
+
+    with pytest.raises(AgentError, match="Codex was ended by signal 9"):
+        await turn.result()
+    assert (await session.status()).approvals == []
+    await codex.say()
+    assert server.requests[-1].text.count("word plum") == 1
+    assert list(project.iterdir()) == []
 
 
 async def test_a_resumed_thread_gets_the_whole_config_and_not_the_users_defaults(

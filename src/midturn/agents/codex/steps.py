@@ -51,7 +51,9 @@ class Steps:
         elif method == "item/commandExecution/terminalInteraction":
             self._used_tools = True
         elif method == "thread/tokenUsage/updated" and body.get("is_new"):
-            await self._request_ended(usage_from(body["tokenUsage"]["last"]))
+            await self._request_ended(usage_from(last := body["tokenUsage"]["last"]))
+            if window := body["tokenUsage"].get("modelContextWindow"):
+                await self._host.measured(last["totalTokens"], window)
         elif method == "error" and body["willRetry"]:
             await self._retry(body["error"])
 

@@ -47,7 +47,11 @@ class Thread:
                 await self.request("thread/unsubscribe")  # or the new config would be ignored
                 await self._load(config, policy, self.id if self._has_history else None)
             self.policy = policy
-            yield
+            try:
+                yield
+            except AgentError as silence:  # it may be at work all the same
+                self._codex.close(str(silence))
+                raise
             # A command would outlive its turn, and the model could type into it after a tightening.
             await self.request("thread/backgroundTerminals/clean")
 
