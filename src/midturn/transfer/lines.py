@@ -75,10 +75,10 @@ def _lost(text: bytes, error: Exception) -> Lost:
         link = _link(text)
         if link.type not in _TYPES:
             return Lost(f"unknown type {str(link.type)[:40]!r}", link)
-        return Lost("it is not UTF-8" if isinstance(error, UnicodeError) else str(error), link)
+        return Lost(str(error)[:200], link)
     link = pi.Link()
     if found := _LINK.search(text):
-        link = pi.Link(id=found[1].decode(), parent_id=found[2] and found[2].decode())
+        link = pi.Link(id=found[1].decode(), parent_id=found[2].decode() if found[2] else None)
     return Lost("it is cut short, or not a JSON record", link, torn=True)
 
 

@@ -38,7 +38,7 @@ def message_from(message: pi.Message, effort: Effort | None) -> Message | None:
                 content_from(message.content),
                 bool(message.is_error),
                 details_from(message.details),
-                message.usage and usage_from(message.usage),
+                usage_from(message.usage) if message.usage else None,
                 message.terminate,
             )
         case pi.Note():

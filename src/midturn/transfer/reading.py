@@ -64,6 +64,8 @@ def read_session(data: bytes, progress: Progress | None = None) -> Reading:
             reader.take(record, number)
         if progress and not number % LINES_A_REPORT:
             progress(file.tell() / len(data))
+    if progress:
+        progress(1)
     return reader.finish()
 
 
@@ -182,7 +184,7 @@ class _Reader:
             case pi.BranchSummary():
                 # Pi 0.83 names the branch that was come back to, and not the one that was left.
                 left = tree.find(record.from_id)
-                abandoned = left and left.id
+                abandoned = left.id if left else None
                 if left is parent and record.midturn.time is None:
                     abandoned = None
                 usage, details = usage_from(record.usage), details_from(record.details)

@@ -118,7 +118,7 @@ def _message(message: UserMessage | AssistantMessage | ToolResult, timestamp: in
             content,
             message.is_error,
             message.details,
-            message.usage and _usage(message.usage),
+            _usage(message.usage) if message.usage else None,
             message.terminate,
             timestamp=timestamp,
         )
