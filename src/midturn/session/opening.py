@@ -32,6 +32,7 @@ from midturn.session.journal import Journal
 from midturn.session.kit import Kit
 from midturn.session.parts import Parts
 from midturn.session.proposal import Request, check
+from midturn.session.receipts import effort_notices
 from midturn.session.revisions import enforce
 from midturn.session.services import Services
 from midturn.session.steps import recover
@@ -66,10 +67,8 @@ async def create(
             raise InvalidInput(reason)
         config = config.updated(dict.fromkeys(resolution.unsupported.keys() - {"effort"}))
         kit.notices += [*resolution.notices, *unsupported]
-        if "effort" in values and (why := resolution.reasons.get("effort")):
-            kit.notices.append(
-                f"effort {config.effort} runs as {resolution.effective.effort}: {why}"
-            )
+        if "effort" in values:
+            kit.notices += effort_notices(config, resolution)
         state = _new_state(session_id, folder, name, config, resolution.effective)
         window = resolution.model and resolution.model.context_window
         draft = Draft(replace(state, policy=checked_policy(kit, {}, policy)), {}, [])

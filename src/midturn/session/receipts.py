@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from midturn.agents.protocol import Outcome
+from midturn.agents.protocol import Outcome, Resolution
 from midturn.core.config import Config, When
 from midturn.core.context import Context
 from midturn.core.messages import AssistantMessage, Image, Thinking
@@ -72,8 +72,8 @@ def write_receipt(
         keys["agent"] = bucket, replace(setting, reason=_handoff(proposal, before, kit, context))
         if before.config.tools is not None and config.tools is None:
             notices.append(f"the choice of tools stays with {before.config.agent}")
-    if "effort" not in keys and (reason := resolution.reasons.get("effort")) and "model" in keys:
-        notices.append(f"effort {config.effort} runs as {proposal.upcoming.effort}: {reason}")
+    if "model" in keys and "effort" not in keys:
+        notices += effort_notices(config, resolution)
     window = resolution.model and resolution.model.context_window
     if window and keys.keys() & {"agent", "model"} and (tokens := context.tokens()) > window:
         notices.append(
@@ -81,6 +81,12 @@ def write_receipt(
             f"({window:,}), so it will be shortened first"
         )
     return replace(Receipt.of(before.revision, keys), notices=notices)
+
+
+def effort_notices(config: Config, resolution: Resolution) -> list[str]:
+    effort, reason = resolution.effective.effort, resolution.reasons.get("effort")
+    fate = f"runs as {effort}" if effort else "is not sent"
+    return [f"effort {config.effort} {fate}: {reason}"] if reason else []
 
 
 def preview(proposal: Proposal, before: State, context: Context) -> Preview:
