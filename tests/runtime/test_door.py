@@ -113,6 +113,7 @@ async def modules_after(body):
     return set(modules)
 
 
+@pytest.mark.slow
 async def test_forwarding_loads_neither_aiohttp_nor_the_session_machinery(session):
     loaded = await modules_after(
         f"await (await runtime.resume({session.id!r})).reconfigure(effort='low')"
@@ -121,6 +122,7 @@ async def test_forwarding_loads_neither_aiohttp_nor_the_session_machinery(sessio
     assert not loaded & {"aiohttp", "midturn.session.local", "midturn.tools", "midturn.agents"}
 
 
+@pytest.mark.slow
 async def test_a_door_that_nobody_uses_loads_no_server(home, project):
     loaded = await modules_after(f"await runtime.create({str(project)!r}, model='anthro/alpha')")
     assert "midturn.runtime.door" in loaded

@@ -19,7 +19,7 @@ MAX_PEERS = 256  # each `midturn run` has an address of its own
 class Peers:
     def __init__(self, runtime: "LocalRuntime") -> None:
         self._runtime = runtime
-        self._known: dict[str, RemoteRuntime] = {}  # the one used longest ago first
+        self._known: dict[Owner, RemoteRuntime] = {}  # the one used longest ago first
         self._tasks: set[asyncio.Task[Any]] = set()
 
     def session(self, session_id: str) -> Session:
@@ -27,13 +27,18 @@ class Peers:
         return RemoteSession(session_id, self._runtime, self._runtime.router, self._tasks)
 
     def of(self, owner: Owner) -> RemoteRuntime:
-        address, known = str(owner.address), self._known
-        if address not in known:
-            known[address] = RemoteRuntime(address, read_token(self._runtime.home), forwarding=True)
-        known[address] = known.pop(address)
+        known, runtime = self._known, self._runtime
+
+        async def deposed() -> bool:
+            return await runtime.store.owner(owner.id) is None
+
+        if owner not in known:
+            address, token = str(owner.address), read_token(runtime.home)
+            known[owner] = RemoteRuntime(address, token, forwarding=True, deposed=deposed)
+        known[owner] = known.pop(owner)
         if len(known) > MAX_PEERS:
             spawn(known.pop(next(iter(known))).close())
-        return known[address]
+        return known[owner]
 
     async def close(self) -> None:
         await cancel_all(self._tasks)

@@ -30,7 +30,7 @@ from midturn.server import routes, shapes
 from midturn.server.patience import PATIENCE_SECONDS, Patience, Unanswered, Undelivered
 from midturn.server.remote import RemoteSession, cancel_all, keyed
 from midturn.server.routes import A, Call, Stream
-from midturn.server.transport import Exchange, Transport
+from midturn.server.transport import Deposed, Exchange, Transport
 from midturn.session.interface import Runtime, Session
 
 RECONNECT_SECONDS = 60.0
@@ -45,13 +45,15 @@ class RemoteRuntime(Runtime):
     makes each attempt once, and its requests are not passed on.
     """
 
-    def __init__(self, address: str, token: str, *, forwarding: bool = False) -> None:
+    def __init__(
+        self, address: str, token: str, *, forwarding: bool = False, deposed: Deposed | None = None
+    ) -> None:
         if not (token.isascii() and token.isprintable()):
             raise InvalidInput("the token must be one line of ASCII")
         headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
-        self._transport = Transport(
-            address, headers | {routes.FORWARDED: "1"} if forwarding else headers
-        )
+        if forwarding:
+            headers[routes.FORWARDED] = "1"
+        self._transport = Transport(address, headers, deposed)
         self._forwarding = forwarding
         self._persists = False  # once the daemon has answered, its absence is taken for a restart
         self._tasks: set[asyncio.Task[Any]] = set()

@@ -1,20 +1,24 @@
 """HTTP/1.1 to one address, on httptools: importing aiohttp alone would double `midturn set`."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from urllib.parse import urlsplit
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
 
-from midturn.core.errors import InvalidInput
+from midturn.core.errors import InvalidInput, MidturnError
 from midturn.server.patience import Unanswered, Undelivered
 from midturn.session.tasks import spawn
 
 QUIET_SECONDS = 1.0  # after this long without an answer, ask whether anyone is there
 PROBE_SECONDS = 4.0
 MAX_IDLE_CONNECTIONS = 64
+GLANCE_SECONDS = 0.25
 READ_SIZE = 2**18
+
+Deposed = Callable[[], Awaitable[bool]]
+"""Whether the lease of the process at the other end has run out."""
 
 
 class Exchange:
@@ -58,8 +62,8 @@ class Exchange:
 
 
 class Transport:
-    def __init__(self, address: str, headers: Mapping[str, str]) -> None:
-        self.address = address
+    def __init__(self, address: str, headers: Mapping[str, str], deposed: Deposed | None) -> None:
+        self.address, self._deposed = address, deposed
         self._socket = address.removeprefix("unix:") if address.startswith("unix:") else None
         self._url = urlsplit(checked_url("http://localhost" if self._socket else address))
         self._headers = {"Host": self._url.netloc, **headers}
@@ -135,17 +139,21 @@ class Transport:
         if self._probe is None or self._probe.done():
             self._probe = spawn(self._alive())
         probe = self._probe
-        while not await exchange.read(QUIET_SECONDS / 4):
+        while not await exchange.read(GLANCE_SECONDS):
             if probe.done():
                 if probe.cancelled() or not probe.result():
                     raise TimeoutError("its process seems to be suspended, or cut off")
                 return
 
     async def _alive(self) -> bool:
-        with suppress(OSError, Undelivered):
+        with suppress(OSError, MidturnError):
             exchange = await self._start("GET", "/health", {}, b"")
             try:
-                return await exchange.read(PROBE_SECONDS)
+                for _ in range(round(PROBE_SECONDS / GLANCE_SECONDS)):
+                    if await exchange.read(GLANCE_SECONDS):
+                        return True
+                    if self._deposed and await self._deposed():
+                        break
             finally:
                 exchange.hang_up()
         return False
