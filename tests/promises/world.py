@@ -229,6 +229,10 @@ class World:
         """Wait until the session can do no more by itself, and check it."""
         deadline, still = time.monotonic() + PATIENCE, 0
         while still < 8:  # a client that hung up takes the server a few rounds to notice
+            if still == 4:
+                await (
+                    self.session.set_policy()
+                )  # it changes nothing, but waits for a commit in flight
             status = await self.session.status()
             idle = status.phase == "idle" and (not self._chore or self._chore.done())
             still = still + 1 if idle or status.approvals or self.stage.stopped else 0
