@@ -107,6 +107,10 @@ class Sqlite:
                 self._idle.append(connection)
         except (apsw.Error, OSError, UnicodeError) as error:
             cause = _CAUSES.get(type(error), "cannot be used")
+            if isinstance(error, apsw.CantOpenError) and not os.access(
+                Path(self.name).parent, os.W_OK
+            ):
+                cause += ": its folder is read-only"  # even a reader needs SQLite's shared index
             raise StoreError(f"the store {self.name} {cause} ({error})") from error
 
     def _check_open(self) -> None:
