@@ -33,9 +33,16 @@ class Control:
 
     def parse(self, line: bytes) -> Incoming | Answer:
         match frame := self._decode(line):
-            case {"type": "control_request", "request_id": id, "request": {"subtype": method}}:
+            case {
+                "type": "control_request",
+                "request_id": str(id) | int(id),
+                "request": {"subtype": str(method)},
+            }:
                 return Incoming(method, frame["request"], id)
-            case {"type": "control_response", "response": {"request_id": id, **answer}}:
+            case {
+                "type": "control_response",
+                "response": {"request_id": str(id) | int(id), **answer},
+            }:
                 if answer.get("subtype") == "error":
                     code, why = str(answer.get("error_code")), str(answer.get("error"))
                     return Answer(int(id), error=RpcError(code, why))
