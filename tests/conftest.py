@@ -11,7 +11,7 @@ from midturn.testing import ModelServer
 
 # Everything else is dropped, keys and model variables above all.
 KEPT_VARIABLES = ("CI", "LANG", "TERM", "TMPDIR", "PYTEST_CURRENT_TEST")
-AGENT_PROGRAMS = {"claude", "codex", "gemini", "opencode", "qwen"}
+AGENT_PROGRAMS = {"claude", "codex", "gemini", "opencode", "pi", "qwen"}
 SYSTEM_FOLDERS = ("/usr/local/bin", "/usr/bin", "/bin", "/usr/sbin", "/sbin")
 
 

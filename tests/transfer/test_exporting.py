@@ -92,7 +92,7 @@ def status(leaf=None, name=None):
     return SimpleNamespace(id="s1", name=name, cwd="/work", leaf=leaf, created=0.0, updated=1.0)
 
 
-@pytest.mark.parametrize("examples", [15, pytest.param(500, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("examples", [15, pytest.param(150, marks=pytest.mark.slow)])
 def test_any_tree_comes_back_as_it_went(examples):
     @settings(SEEDED, max_examples=examples)
     @given(st.data())

@@ -25,7 +25,8 @@ def said(request):
         if message.role != "system":
             parts += (message.text, *(f"{c.name} {c.arguments}" for c in message.calls))
             parts += (result.text for result in message.results)
-    return [line for part in parts for line in part.splitlines() if "session-change" not in line]
+    lines = (line for part in parts for line in part.splitlines())
+    return [line for line in lines if line and "session-change" not in line]
 
 
 @pytest.mark.parametrize("model", ["chat/beta", "anthro/beta"])
@@ -58,8 +59,9 @@ async def test_pi_resumes_the_active_branch(server, runtime, session, pi, model)
 
 async def test_pi_resumes_after_a_compaction(server, runtime, session, pi):
     path, run = pi
-    await session.set_policy(keep_tokens=20)
+    await session.set_policy(keep_tokens=60)
     await ask(session, "forgotten " * 50)
+    await ask(session, "padding " * 50)
     await ask(session, "kept " * 20)
     server.script("the summary")
     await session.compact()

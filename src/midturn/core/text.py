@@ -1,0 +1,20 @@
+"""Text that a terminal shows, and does not obey."""
+
+import re
+
+import msgspec
+
+# Control characters but tab and newline, the marks that reorder text, and lone surrogates.
+_UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# JSON itself escapes only the lower controls. Some readers end a line at the two separators.
+_UNSAFE_IN_JSON = re.compile(r"[\x7f-\x9f\u2028\u2029]")
+
+
+def safe(text: str) -> str:
+    """`text` with its control characters spelled out, so that a terminal shows them."""
+    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def json_of(value: object) -> str:
+    text = msgspec.json.encode(value).decode()
+    return _UNSAFE_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
