@@ -17,12 +17,23 @@ async def test_several_lines_a_paste_and_the_history_of_an_earlier_chat(chat, se
         await window.ready()
         await window.type(ctrl("d"))
         assert await window.exit_code() == 0
-    async with chat() as window:
+    async with chat(env={"EDITOR": "sed -i s/two/2/"}) as window:
+        await window.type("draft")
+        await window.shows("draft")
         await window.type(UP)
         await window.until(lambda: window.input.endswith("foür"))
+        await window.type(ctrl("c"))
+        await window.ready()
+        await window.type(ctrl("r"))
+        await window.shows("history:")
+        await window.type("thr")
+        await window.shows("history: thr", "three")
+        await window.type(ENTER, ctrl("g"))
+        await window.until(lambda: window.input.startswith("one\n  2"))
         await window.type(ENTER)
         await window.shows("  ok")
-    assert [request.text for request in server.requests] == ["one\ntwo\nthree\nfoür"] * 2
+    sent = [request.text.split("\n") for request in server.requests]
+    assert sent == [["one", "two", "three", "foür"], ["one", "2", "three", "foür"]]
     assert stat.S_IMODE((home / "history").stat().st_mode) == 0o600
 
 
@@ -84,7 +95,7 @@ async def test_changes_complete_from_discovery(chat, server, add_settings):
             ("/model chat/alpha --dry-run", "nothing was changed"),
             ("/model gem/", "error: unknown model"),
             ("/modle", "did you mean model"),
-            ("/status", "next request"),
+            ("/status", "idle · turn 0"),
             ("/help", "Shift-Tab"),
             ("go", "  ok"),
         ]:

@@ -5,7 +5,9 @@ import os
 import pytest
 
 from midturn.testing import Call, Hold, Reply
+from tests.support.claude import RIG
 from tests.support.cli import cli
+from tests.support.daemons import serving
 from tests.support.screen import DOWN, ENTER, ctrl, in_window
 from tests.support.sessions import ask
 
@@ -120,3 +122,35 @@ async def test_when_the_owner_dies_it_carries_on_by_itself(chat, server):
             await guest.send("again")
             await guest.shows("Carried on")
     assert server.requests[1].messages[0].text.startswith("go")
+
+
+@slow
+async def test_through_a_daemon_until_the_session_is_deleted(chat, server):
+    async with serving() as (daemon, runtime), chat("--url", daemon.url, "-n", "far") as window:
+        await window.type("/model gem/beta", ENTER, "go", ENTER)
+        await window.shows("model  gem/beta", "  ok")
+        await runtime.delete("far")
+        assert await window.exit_code() == 2
+    assert "error: " in window.text
+    assert server.requests[0].api == "gemini"
+
+
+@slow
+async def test_handing_over_to_claude_code(chat, server, add_settings, project, tmp_path):
+    add_settings(RIG.settings(server, tmp_path / "claude-home"))
+    server.script("Noted", Reply("Writing", calls=[RIG.write(project / "a.txt", "hi\n")]), "Wrote")
+    async with chat() as window:
+        await window.send("Remember the pears")
+        await window.shows("Noted")
+        await window.ready()
+        await window.type("/agent claude", ENTER, "/model", ENTER)
+        await window.footer_shows("  sonnet")
+        await window.type("sonnet", ENTER, "go", ENTER)
+        await window.shows("+hi", "Allow write a.txt?")
+        await window.send("y")
+        await window.shows("Wrote")
+        await window.footer_shows("claude · ")
+    assert (project / "a.txt").read_text() == "hi\n"
+    assert "Remember the pears" in server.requests[1].text
+    assert window.text.count("Writing") == 1
+    assert window.text.count("── now claude · sonnet") == 1

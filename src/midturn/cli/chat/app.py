@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from prompt_toolkit.application import Application
-from prompt_toolkit.filters import Condition
+from prompt_toolkit.filters import Condition, is_searching
 from prompt_toolkit.formatted_text import ANSI
 from prompt_toolkit.layout import Dimension, HSplit, Layout, Window
 from prompt_toolkit.layout.controls import BufferControl, FormattedTextControl
@@ -62,7 +62,7 @@ def _layout(composer: Composer) -> Layout:
     placeholder = AfterInput(lambda: _parsed([paint(panel.placeholder(composer), "dim")]))
     control = BufferControl(
         buffer,
-        [ConditionalProcessor(placeholder, Condition(lambda: not buffer.text))],
+        [ConditionalProcessor(placeholder, Condition(lambda: not buffer.text) & ~is_searching)],
         search_buffer_control=search.control,
         preview_search=True,
     )

@@ -79,7 +79,7 @@ def call_summary(call: ToolCall, summary: str | None = None) -> str:
     """There is no `summary` of a call that never started, or did before this chat was watching."""
     if isinstance(command := call.arguments.get("command"), str) and summary in (None, command):
         return f"$ {command}"
-    if "plan" in call.arguments:
+    if (plan := call.arguments.get("plan")) and summary in (None, plan):
         return "the plan"
     values = (call.arguments.get("path"), *call.arguments.values())
     return summary or f"{call.name} {next((v for v in values if isinstance(v, str)), '')}"

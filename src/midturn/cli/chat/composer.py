@@ -60,8 +60,7 @@ class Composer:
             self.buffer.document = Document(f"/{name} ")
             self.menu.search()
             return
-        self.buffer.reset(append_to_history=True)
-        self._edited(self.buffer)
+        self.clear(remember=True)
         if found:
             work = partial(command.run, self.chat, arguments)
             self._start(f"/{name}", work, text, ordered=command.ordered)
@@ -89,6 +88,10 @@ class Composer:
             shell.cancel()
         self.chat.do("aborting", work())
 
+    def clear(self, *, remember: bool = False) -> None:
+        self.buffer.reset(append_to_history=remember)
+        self._edited(self.buffer)
+
     def give_back(self, text: str) -> None:
         """Put `text` before whatever has been typed since."""
         self.buffer.document = Document("\n\n".join(filter(None, (text, self.buffer.text))))
@@ -113,8 +116,7 @@ class Composer:
             self.hint += " Read the question, then type it again." if approvals.first else ""
         else:
             return False
-        self.buffer.reset()
-        self._edited(self.buffer)
+        self.clear()
         return True
 
     async def _approve(self, approval: ApprovalRequested, answer: Answer) -> None:
@@ -139,6 +141,7 @@ class Composer:
                 raise
             finally:
                 self._discovery.forget()
+                self.menu.refresh()  # it may list another agent's models
             if back:
                 self.give_back(back)
 

@@ -42,7 +42,7 @@ def bindings(composer: Composer) -> KeyBindings:
     def interrupt(event: KeyPressEvent) -> None:
         dial.cancel()
         if buffer.text:
-            buffer.text = ""
+            composer.clear()
         elif composer.busy:
             composer.abort()
         else:

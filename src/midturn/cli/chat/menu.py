@@ -61,6 +61,11 @@ class Menu:
     def chosen(self) -> bool:
         return self._index is not None
 
+    def refresh(self) -> None:
+        """Look again, unless the user has closed it or is choosing."""
+        if (self.open or self._search) and not (self.chosen or self._take_first):
+            self.search()
+
     def search(self) -> None:
         """The old options stay in sight until the new ones come, so that nothing flickers."""
         offer = self._offer

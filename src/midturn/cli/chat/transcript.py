@@ -14,6 +14,7 @@ from midturn.cli.run.view import CUT_SHORT, news
 from midturn.cli.text import paint
 from midturn.cli.words import config_text, counted
 from midturn.core import events, messages
+from midturn.core.config import Config
 from midturn.core.entries import CompactionEntry, Entry, MessageEntry
 from midturn.core.events import Event
 from midturn.core.messages import AssistantMessage, CustomMessage, Message, ToolResult, UserMessage
@@ -30,6 +31,7 @@ class Transcript:
     def __init__(self, terminal: Terminal) -> None:
         self.own_commands: list[str] = []  # `!command`s whose result this chat shows by itself
         self._terminal = terminal
+        self._in_force: Config | None = None
         self._reply = ""  # the id of the message that is streaming
         self._received: dict[Kind, int] = {}
         self._open: tuple[Kind, Stream] | None = None
@@ -85,12 +87,13 @@ class Transcript:
                 self._retry(event)
             case events.TurnEnd():
                 self._end_turn(event)
-            case events.ConfigEffective():
+            case events.ConfigEffective() if event.config != self._in_force:
+                self._in_force = event.config  # several revisions can take effect together
                 self._terminal.print([paint(f"── now {config_text(event.config)} ──", "magenta")])
             case events.Navigated():
                 self._terminal.print([paint("── moved to another point of the tree ──", "dim")])
-            case events.Queued():
-                pass  # it waits above the input
+            case events.Queued() | events.ConfigEffective():
+                pass  # the lines around the input show these
             case _:
                 self._terminal.print(news(event))
 
