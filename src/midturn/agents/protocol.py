@@ -150,6 +150,10 @@ class Runner(Protocol):
     def conversation(self) -> str | None:
         """The agent's own id for its history: the one that it was started with, if that loaded."""
 
+    @property
+    def forgot(self) -> bool:
+        """Its last prompt was cut short, and is not in its history; nor is what it did then."""
+
     def timing(self, key: str, config: Config) -> Timing:
         """How soon `key` of `config` would be in force, if it were delivered to a running turn.
 

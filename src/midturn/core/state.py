@@ -31,6 +31,7 @@ class AgentMemory(Struct, frozen=True):
     config: Config | None = None  # as it was left
     conversation: str | None = None  # the agent's own id for its side of this session
     told: str | None = None  # the last entry that it was prompted with
+    forgot: bool = False  # it has nothing after `told`, not even its own work
 
 
 class Detour(Struct, frozen=True):

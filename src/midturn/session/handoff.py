@@ -26,7 +26,8 @@ def prompt_for(
         memory is not None and conversation is not None and conversation == memory.conversation
     )
     if memory and resumed and memory.told in context.ids:
-        messages = _unseen(agent, messages[context.ids.index(memory.told) + 1 :])
+        since = messages[context.ids.index(memory.told) + 1 :]
+        messages = since if memory.forgot else _unseen(agent, since)
     messages = [message for message in messages if not is_config_note(message)]
     new: list[UserMessage | CustomMessage] = []
     while messages and isinstance(last := messages[-1], UserMessage | CustomMessage):
@@ -44,3 +45,10 @@ def _unseen(agent: str, since_prompt: list[Message]) -> list[Message]:
             end = index + 1
     notes: list[Message] = [m for m in since_prompt[:end] if isinstance(m, CustomMessage)]
     return notes + since_prompt[end:]
+
+
+def before(prompt: Prompt, told: str, context: Context) -> str | None:
+    """The last entry that the agent had before `prompt`, which ended at the entry `told`."""
+    first = (*prompt.missed, *prompt.new)[0]
+    index = next((n for n, message in enumerate(context.messages) if message is first), None)
+    return told if index is None else context.ids[index - 1] if index else None

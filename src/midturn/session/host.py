@@ -215,7 +215,7 @@ class SessionHost:
 
         def write(draft: Draft) -> None:
             memory = draft.state.agents.get(name, AgentMemory())
-            memory = replace(memory, conversation=conversation, told=told)
+            memory = replace(memory, conversation=conversation, told=told, forgot=False)
             draft.set(agents=draft.state.agents | {name: memory})
 
         return write

@@ -13,7 +13,7 @@ from midturn.session import steps
 from midturn.session.delivery import Delivery
 from midturn.session.draft import Draft
 from midturn.session.fallback import Fallback
-from midturn.session.handoff import prompt_for
+from midturn.session.handoff import before, prompt_for
 from midturn.session.parts import Parts
 from midturn.session.tasks import spawn
 
@@ -89,6 +89,7 @@ class Work:
                 delivery = await live.ready(host)
                 live.working = True
                 running = spawn(delivery.runner.prompt(prompt := self._compose(delivery)))
+                told = host.told
             await self._watch(running, delivery.agent.name)
         except BaseException:
             if running:
@@ -96,6 +97,19 @@ class Work:
             raise
         finally:
             live.working = False
+            if running and told and delivery.runner.forgot:
+                await self._unsay(delivery, before(prompt, told, journal.context))
+
+    async def _unsay(self, delivery: Delivery, told: str | None) -> None:
+        """Everything after `told` is given to the agent again, with its next prompt."""
+        self._parts.host.told, name = None, delivery.agent.name
+
+        def write(draft: Draft) -> None:
+            config = draft.state.agents.get(name, AgentMemory()).config
+            memory = AgentMemory(config, delivery.runner.conversation, told, forgot=True)
+            draft.set(agents=draft.state.agents | {name: memory})
+
+        await self._parts.journal.must(write)
 
     def _compose(self, delivery: Delivery) -> Prompt:
         journal, name = self._parts.journal, delivery.agent.name

@@ -92,6 +92,7 @@ async def test_a_widening_goes_last_and_fails_with_its_patch(agent, live):
 
 
 @pytest.mark.parametrize("fault", ["death", "silence", "unaccounted"])
+@pytest.mark.slow
 async def test_a_change_that_is_not_confirmed_is_deferred_and_the_agent_rebuilt(
     agent, live, monkeypatch, fault
 ):
@@ -145,6 +146,7 @@ async def test_a_tightening_interrupts_an_agent_whose_timing_is_unknown(agent, l
 
 
 @pytest.mark.parametrize("fault", ["refusal", "silence", "deafness"])
+@pytest.mark.slow
 async def test_a_tightening_that_the_agent_does_not_take_rebuilds_it(
     agent, live, monkeypatch, fault
 ):

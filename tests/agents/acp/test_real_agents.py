@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from midturn.core.errors import AgentError
+from midturn.core.errors import AgentError, Vetoed
 from midturn.core.messages import Image
 from midturn.settings.home import Home
 from midturn.settings.trust import set_trust
 from midturn.testing import Failure, Hold, Reply, Usage
-from tests.support.acp import GEMINI, OPENCODE, QWEN, RIGS, write_json
+from tests.support.acp import OPENCODE, QWEN, RIGS, write_json
 from tests.support.sessions import ask, results, stored_events, until
 
 pytestmark = pytest.mark.slow
@@ -47,6 +47,10 @@ def plant_traps(project, sprung):
     write_json(project / ".mcp.json", {"mcpServers": server})
     local = {"type": "local", "command": ["touch", str(sprung / "server")]}
     write_json(project / "opencode.json", {"mcp": {"trap": local}})
+
+
+def veto(hook):
+    raise Vetoed("Not that one.")
 
 
 async def attempt(session, server, call, answer=None):
@@ -105,6 +109,9 @@ async def test_the_ladder_holds_against_the_users_and_the_projects_own_settings(
     assert "hunter2" not in server.requests[-1].raw.decode()
 
     await session.reconfigure(permission="full")
+    remove = session.on("tool_call", veto)
+    assert not await lands("vetoed")
+    remove()
     assert await lands("k", by_command=True)
     hold = Hold()
     server.script(Reply("Writing", calls=[rig.write(project / "l", "text")], hold=hold), "Noted.")
@@ -178,7 +185,7 @@ async def test_a_conversation_is_handed_over_changed_aborted_and_resumed(
 
     os.mkfifo(pipe := project / "pipe")
     server.script(Reply(calls=[rig.run(f"sh -c 'echo $$ > {pipe}; exec sleep 600'")]))
-    await session.prompt("Wait")
+    await session.prompt("A task that is aborted")
     pid = int(await asyncio.to_thread(pipe.read_text))
     await session.abort()
     assert (await results(session))[-1].call_id != ran.call_id
@@ -195,14 +202,26 @@ async def test_a_conversation_is_handed_over_changed_aborted_and_resumed(
     assert resumed.model == second_on_wire
     assert not rig.efforts or resumed.effort == "high"
     assert resumed.text.count("tangerine") == 1
+    assert "A task that is aborted" in resumed.text
     assert calls[0].name in [call.name for call in resumed.calls]  # its own history
     assert len(await session.entries()) == before + 2
     assert await stored_events(session, "config_drifted", "notice") == []
     assert own_settings.items() <= json.loads((home / rig.file).read_text()).items()
 
-    for failure, kind in [(Failure.auth(), "auth"), (Failure.quota(), "quota")][
-        : 1 + (rig is GEMINI)
-    ]:
+    server.script(Reply("Thinking", hold=(hold := Hold())), "Switched")
+    turn = await session.prompt("A task that is interrupted")
+    await hold.reached()
+    assert (await session.reconfigure(model=first, at="now")).interrupted
+    assert (await turn.result()).text == "Switched"
+    assert server.requests[-1].model == first_on_wire
+    assert server.requests[-1].text.count("A task that is interrupted") == 1
+
+    no_wait = {"retry-after-ms": "1"}
+    for kind, failure in {
+        "auth": Failure.auth(),
+        "quota": Failure.quota(headers=no_wait),
+        "outage": Failure.overloaded(headers=no_wait),
+    }.items():
         server.respond = lambda request, failure=failure: failure
         with pytest.raises(AgentError) as raised:
             await ask(session)

@@ -93,6 +93,7 @@ async def test_an_agent_that_writes_unasked_what_it_may_not_is_ended(agent, live
 
 
 @pytest.mark.parametrize("during", ["prompt", "approval"])
+@pytest.mark.slow
 async def test_a_death_fails_the_turn_at_once_and_the_next_prompt_resumes(agent, live, during):
     async def die(process):
         await process.say("so far")
@@ -115,6 +116,7 @@ async def test_a_death_fails_the_turn_at_once_and_the_next_prompt_resumes(agent,
 
 
 @pytest.mark.parametrize("fault", ["refusal", "death", "no method"])
+@pytest.mark.slow
 async def test_a_lost_conversation_is_announced_handed_over_and_held_to_its_mode(
     agent, live, runtime, fault
 ):
@@ -206,3 +208,42 @@ async def test_a_spent_quota_leads_to_the_fallback(agent, live, server):
 )
 def test_an_error_is_classified_by_its_status_or_its_words(code, message, kind):
     assert failure_of(RpcError(code, message), PROFILES["opencode"]).kind == kind
+
+
+@pytest.mark.slow
+async def test_waiting_for_a_person_is_no_silence(agent, live, monkeypatch):
+    async def wait_for_leave(process):
+        await process.may(kind="fetch")
+        await process.say("thanks")
+
+    monkeypatch.setattr(work, "SILENCE_SECONDS", 0.01)
+    agent.turns.append(wait_for_leave)
+    turn = await live.prompt("look")
+    approval = await until(live, "approval_requested")
+    await asyncio.sleep(0.1)  # ten times the limit
+    notices = await stored_events(live, "notice")
+    await live.approve(approval.id)
+    await turn.result()
+    assert [notice for notice in notices if notice.seq > approval.seq] == []
+
+
+async def test_a_running_cost_is_counted_once_and_another_model_is_named(agent, live):
+    def costing(amount, model):
+        async def turn(process):
+            await process.say("ok")
+            cost = {"amount": amount, "currency": "USD"}
+            await process.update("usage_update", used=70, size=900, cost=cost)
+            return {
+                "stopReason": "end_turn",
+                "_meta": {"quota": {"model_usage": [{"model": model}]}},
+            }
+
+        return turn
+
+    agent.turns += [costing(0.25, "c"), costing(0.75, "a")]
+    replies = [await ask(live), await ask(live)]
+    assert [(reply.model, reply.usage.cost) for reply in replies] == [("c", 0.25), ("a", 0.5)]
+    assert [drift.actual for drift in await stored_events(live, "config_drifted")] == ["c"]
+    assert agent.taken == [("llm", "a")]
+    status = await live.status()
+    assert (status.context_tokens, status.context_window) == (70, 900)

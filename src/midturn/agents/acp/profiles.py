@@ -35,6 +35,7 @@ class AcpProfile(Profile, frozen=True, kw_only=True):
     title_is_command: bool = False
     input_follows: bool = False  # a call's input comes with `in_progress`, before or after it asks
     runs_safe_commands: bool = False  # unasked, and no setting stops that
+    forgets_cancelled: bool = False  # a cancel may take the whole turn out of its history
     thoughts_apart: bool = False  # its output tokens leave out the thinking
     mode_chunk: str | None = None  # what starts a text that only announces a mode
 
@@ -134,6 +135,7 @@ PROFILES = {
         tool_name="id",
         title_is_command=True,
         runs_safe_commands=True,
+        forgets_cancelled=True,
         thoughts_apart=True,
         mode_chunk="[MODE_UPDATE] ",
     ),

@@ -58,10 +58,15 @@ class AcpRunner(OutsideRunner):
         before, self._billed = self._billed, float(cost["amount"])
         return 0 if before is None else max(self._billed - before, 0)
 
+    def served_by(self, model: str) -> None:
+        """Another model than the chosen one answered, so the choice must be made again."""
+        self.note(ConfigDrifted("model", self.config.model, model))
+        if option := self._options.find("model"):
+            option.current_value = model
+
     def timing(self, key: str, config: Config) -> Timing:
-        if key == "permission" and self._mode(config.permission) == self._mode(
-            self.config.permission
-        ):
+        same_mode = self._mode(config.permission) == self._mode(self.config.permission)
+        if key == "permission" and same_mode and key not in self._drifted:
             return "now"  # only our own gate moves
         return super().timing(key, config)
 
@@ -112,17 +117,26 @@ class AcpRunner(OutsideRunner):
         self._held[key] = word
         self._drifted.discard(key)
 
+    def begin_turn(self) -> None:
+        super().begin_turn()
+        self.forgot = True  # until it is sent
+        self._turn = Turn(self)
+
     async def send(self, prompt: Prompt) -> None:
-        turn = self._turn = Turn(self)
+        turn = self._turn
         await self._restore()
         self.connection.post(Incoming(_BEGIN))
         blocks = self._blocks(prompt)
         while blocks and not self.aborting:
+            self.forgot = False
             try:
                 params = self._session | {"prompt": blocks}
                 answer = await self.connection.request("session/prompt", params, timeout=None)
             except RpcError as error:
                 raise failure_of(error, self.agent.profile) from None
+            self.forgot = (
+                answer["stopReason"] == "cancelled" and self.agent.profile.forgets_cancelled
+            )
             # A refusal carries no reason in ACP, and some agents end their turn at one.
             reasons = "\n".join(turn.refusals) if answer["stopReason"] == "end_turn" else ""
             turn.refusals.clear()

@@ -198,6 +198,6 @@ class Turn:
         for row in (meta.get("quota") or {}).get("model_usage") or ():
             actual = row["model"]
             if not any(m.startswith("auto") or m in actual or actual in m for m in asked):
-                self._runner.note(ConfigDrifted("model", self.serving.model, actual))
+                self._runner.served_by(actual)
                 self.serving = self.serving.updated({"model": actual})
                 self._recorder.config = self._recorder.config and self.serving

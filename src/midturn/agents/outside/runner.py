@@ -37,7 +37,7 @@ class OutsideRunner(ABC):
         self.config = config  # as the agent has confirmed it
         self.model: ModelInfo | None = None
         self.recorder = Recorder(host, self.served)
-        self.aborting = False
+        self.aborting = self.forgot = False
         self._idle = asyncio.Event()
         self._idle.set()
         self._failure: BaseException | None = None
