@@ -79,6 +79,24 @@ async def test_an_agent_with_no_profile_runs_below_full_only_as_its_settings_say
     assert len(agent.prompts) == 2
 
 
+async def test_a_loaded_conversation_does_not_keep_an_earlier_wider_mode(
+    agent, add_settings, runtime, project
+):
+    async def load_as_it_was_left(process, params):
+        process.values["mode"] = "yolo"
+        return await process.load(params)
+
+    add_settings(agent.settings(modes={"workspace": True, "full": "yolo"}))
+    session = await runtime.create(project, agent="mine", permission="full")
+    await ask(session)
+    await session.close()
+    agent.once["load"] = load_as_it_was_left
+    session = await runtime.resume(session.id)
+    await session.reconfigure(permission="workspace")
+    await ask(session)
+    assert [prompt["mode"] for prompt in agent.prompts] == ["yolo", "edits"]
+
+
 async def test_what_the_agent_changes_by_itself_is_reported_and_undone(agent, live):
     async def wander(process):
         process.values |= {"llm": "c", "mode": "yolo"}

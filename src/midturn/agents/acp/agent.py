@@ -81,6 +81,7 @@ class AcpAgent(OutsideAgent):
             model, current = options.find("model"), options.current("model")
             own = {name: options.values(OPTION + name) for name in options.own()}
             modes = tuple(map(str, options.values("permission")))
+            mode = options.current("permission")
             names = dict(model.choices()) if model else {}
             if model and current not in names:
                 names[current] = current
@@ -97,6 +98,7 @@ class AcpAgent(OutsideAgent):
             unsupported={k: f"{self.profile.title} has no {k} setting" for k in lacks if lacks[k]},
             options=own,
             modes=modes,
+            mode=mode,
         )
 
     async def _efforts(self, options: Options, models: list[str]) -> dict[str, tuple[Effort, ...]]:

@@ -97,8 +97,10 @@ class AcpRunner(OutsideRunner):
         return Outcome("applied", value)
 
     def _mode(self, permission: Permission) -> str | bool | None:
-        mode = self.agent.mode_for(permission)
-        return self._options.initial("permission") if mode is True else mode
+        if (mode := self.agent.mode_for(permission)) is not True:
+            return mode
+        # A loaded conversation may still be in a wider mode that it was given earlier.
+        return self.agent.discovery.offer.mode or self._options.initial("permission")
 
     async def _hold(self, permission: Permission) -> Outcome:
         if mode := self._mode(permission):

@@ -30,6 +30,7 @@ class Offer(Struct, frozen=True):
     unsupported: dict[str, str] = {}  # config keys that it turned out not to have, each with why
     options: dict[str, tuple[str | bool, ...]] = {}  # its own keys, each with its values
     modes: tuple[str, ...] = ()  # its own permission modes
+    mode: str | None = None  # the one that a new conversation starts in
 
 
 class _Record(Struct, frozen=True):
