@@ -6,12 +6,12 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from midturn import __version__
 from midturn.agents.acp.schema import VERSION, Wire
 from midturn.core.errors import Conflict, InvalidInput, MidturnError, NotFound, error_from
 from midturn.core.patch import one_of
@@ -99,7 +99,7 @@ class Editor:
     async def _initialize(self, _: Wire) -> Json:
         return {
             "protocolVersion": VERSION,
-            "agentInfo": {"name": "midturn", "version": __version__},
+            "agentInfo": {"name": "midturn", "version": version("midturn")},
             "agentCapabilities": CAPABILITIES,
             "authMethods": [],
         }
