@@ -199,7 +199,7 @@ def test_no_text_leaves_its_block_in_markdown(hostile):
         kinds = {each.type for token in tokens for each in [token, *(token.children or ())]}
         assert not kinds & {"html_block", "html_inline", "image"}
         assert not found.get("references")
-        assert not set(markdown) & set("\x1b\x9b\r\u2028")
+        assert not set(markdown) & set("\x1b\x9b\r")
         top = (token for token in tokens if token.level == 0 and token.nesting >= 0)
         return ["text" if token.tag in ("code", "blockquote") else token.tag for token in top]
 

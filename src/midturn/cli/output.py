@@ -2,19 +2,16 @@
 
 import asyncio
 import os
-import re
 import select
 import shutil
 import sys
 import time
 from typing import TextIO
 
-import msgspec
-
 from midturn.cli.text import unpainted
+from midturn.core.text import json_of as json_of
 
 _ERASE_LINE = "\r\x1b[K"
-_CONTROL_IN_JSON = re.compile(r"[\x7f-\x9f]")  # JSON itself escapes only the lower ones
 MIN_COLUMNS = 40
 FULL_PIPE_SECONDS = 0.005
 
@@ -63,11 +60,6 @@ def note(*lines: str) -> None:
     """Write lines of safe text to stderr."""
     start = "\n" if lines and screen.mid_line and sys.stderr.isatty() else ""
     screen.write(sys.stderr, start + "".join(f"{line}\n" for line in lines))
-
-
-def json_of(value: object) -> str:
-    text = msgspec.json.encode(value).decode()
-    return _CONTROL_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
 def say_json(value: object) -> None:

@@ -5,21 +5,14 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Literal
 
+from midturn.core.text import safe as safe
+
 Style = Literal["bold", "dim", "red", "green", "yellow", "blue", "magenta", "cyan"]
 _CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "blue": 34}
 _CODES |= {"magenta": 35, "cyan": 36}
 _PAINT = re.compile(r"\x1b\[\d+m")
-# Control characters but tab and newline, the marks that reorder text, and lone surrogates.
-_UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _PERHAPS_NOT_ONE_COLUMN = re.compile(r"[^\x00-\u02ff…]")
 GAP = "  "
-
-
-def safe(text: str) -> str:
-    """`text` with its control characters spelled out, so that a terminal shows them."""
-    if text.isprintable():
-        return text
-    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def one_line(text: str, columns: int | None = None) -> str:

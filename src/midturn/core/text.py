@@ -12,6 +12,8 @@ _UNSAFE_IN_JSON = re.compile(r"[\x7f-\x9f\u2028\u2029]")
 
 def safe(text: str) -> str:
     """`text` with its control characters spelled out, so that a terminal shows them."""
+    if text.isprintable():
+        return text
     return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 

@@ -27,8 +27,8 @@ from midturn.core.messages import (
     UserMessage,
 )
 from midturn.core.status import Status
+from midturn.core.text import safe
 
-_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 # HTML, images and link definitions reach beyond a quotation.
 _REACHES_OUT = re.compile(r"<|!\[|\]:")
 _BACKTICKS = re.compile("`+")
@@ -47,8 +47,7 @@ def to_markdown(status: Status, branch: Iterable[Entry]) -> str:
         f"In {_code(status.cwd)}, {created:%Y-%m-%d %H:%M} UTC.",
         *(part for entry in branch for part in _entry(entry)),
     ]
-    text = "\n\n".join(parts).replace("\r\n", "\n")
-    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text) + "\n"
+    return safe("\n\n".join(parts)) + "\n"
 
 
 def _entry(entry: Entry) -> Iterator[str]:

@@ -1,11 +1,8 @@
 """Writes a session as JSONL that Pi resumes, and that `reading` turns back into the same tree."""
 
-import re
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from typing import Any
-
-import msgspec
 
 from midturn.core.config import NATIVE
 from midturn.core.entries import (
@@ -30,14 +27,13 @@ from midturn.core.messages import (
     UserMessage,
 )
 from midturn.core.status import Status
+from midturn.core.text import json_of
 from midturn.transfer import records as pi
 
 # Pi knows no such API, so it treats each reply as another model's and expects no signatures.
 API = "midturn"
 
 _STOP_REASONS = {ours: theirs for theirs, ours in pi.STOPS.items()}
-# JSON allows these as they are, but terminals obey them, and some readers end a line at them.
-_CONTROLS = re.compile("[\x7f-\x9f\u2028\u2029]")
 
 
 def to_jsonl(status: Status, entries: Iterable[Entry]) -> str:
@@ -46,8 +42,7 @@ def to_jsonl(status: Status, entries: Iterable[Entry]) -> str:
     records = [record for entry in entries for record in _records(entry)]
     # Pi goes on from the last record, so this one hangs on the leaf, with or without a name.
     last = pi.SessionInfo(name=status.name, **_place(new_id(), status.leaf, status.updated))
-    text = msgspec.json.Encoder().encode_lines([header, *records, last]).decode()
-    return _CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+    return "".join(f"{json_of(each)}\n" for each in [header, *records, last])
 
 
 def _records(entry: Entry) -> Iterator[pi.Record]:
