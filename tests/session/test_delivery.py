@@ -1,5 +1,7 @@
 """Receipts for an agent that has a config of its own."""
 
+import asyncio
+
 import pytest
 
 import midturn
@@ -18,6 +20,14 @@ async def test_a_tightening_beside_a_switch_of_agent_holds_now(session, server):
     await held_turn(session, server)
     receipt = await session.reconfigure(agent="rigid", model="chat/alpha", permission="ask")
     assert (receipt.applied, receipt.settings["permission"].when) == (["permission"], "now")
+
+
+async def test_the_second_of_two_tightenings_is_delivered_though_it_is_none_by_then(rigid):
+    await rigid.reconfigure(permission="full")
+    await ask(rigid)
+    changes = (rigid.reconfigure(permission=each) for each in ("workspace", "auto"))
+    assert (await asyncio.gather(*changes))[1].applied == ["permission"]
+    assert (await rigid.status()).effective.permission == "auto"
 
 
 async def test_a_key_can_go_back_to_what_the_agent_had_all_along(rigid, server):

@@ -81,10 +81,11 @@ class Reconfigurer:
             interrupted = proposal.tightening and await live.tighten()
             if request.at == "now" and self._cuts_in(request, proposal, before):
                 interrupted = await live.interrupt() or interrupted
-            others = request.values.keys() != {"permission"}
-            if urgent and others:
+            # Behind another tightening, it may have turned out to be none.
+            told = urgent and proposal.tightening and request.values.keys() == {"permission"}
+            if urgent and not told:
                 await stack.enter_async_context(live.exclusively())
-            outcomes = await self._deliver(proposal, before, tell=others or not urgent)
+            outcomes = await self._deliver(proposal, before, tell=not told)
             await self._expect_next_start(proposal)
             receipt = self._receipt(request, proposal, before, outcomes)
         state = self._journal.state
