@@ -64,9 +64,9 @@ async def test_a_model_that_ignores_read_only_changes_nothing(session, server, p
 
 async def test_files_as_people_save_them_give_the_clean_request(home, server, tmp_path):
     (project := tmp_path / "mon projet é").mkdir()
+    defaults = '[defaults]\nmodel = "chat/alpha"\neffort = "high"\n'
     files = {
-        home
-        / "settings.toml": f'[defaults]\nmodel = "chat/alpha"\neffort = "high"\n{server.settings()}',
+        home / "settings.toml": defaults + server.settings(),
         project / "AGENTS.md": "Be brief.\nBe kind.\n",
         project / "été 1.txt": "one\ntwo\n",
     }
