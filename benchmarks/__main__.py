@@ -3,6 +3,7 @@
 import argparse
 import os
 import platform
+import resource
 import tempfile
 from importlib import import_module
 from pathlib import Path
@@ -12,7 +13,18 @@ import uvloop
 from benchmarks.bench import Bench
 from midturn.testing import ModelServer
 
-GROUPS = ("loop", "resume")
+GROUPS = (
+    "loop",
+    "resume",
+    "daemon",
+    "agents",
+    "scale",
+    "nodes",
+    "models",
+    "tools",
+    "history",
+    "screens",
+)
 
 
 async def main(groups, runs):
@@ -21,8 +33,10 @@ async def main(groups, runs):
         # Not under /tmp, which may be in memory and so make every commit free.
         with tempfile.TemporaryDirectory(dir=Path(".cache/benchmarks").resolve()) as folder:
             async with ModelServer(strict=False, record=False) as server:
-                print(f"\n{group}", flush=True)
-                await import_module(f"benchmarks.{group}").run(Bench(Path(folder), server, runs))
+                print(f"\n{group} (load average {os.getloadavg()[0]:.1f})", flush=True)
+                bench = Bench(Path(folder), server, runs)
+                os.environ.update(bench.env)
+                await import_module(f"benchmarks.{group}").run(bench)
 
 
 parser = argparse.ArgumentParser("benchmarks/run", description=__doc__)
@@ -31,4 +45,5 @@ parser.add_argument("--runs", type=int, default=7, help="each figure is the medi
 arguments = parser.parse_args()
 if unknown := set(arguments.groups) - set(GROUPS):
     parser.error(f"unknown group {unknown.pop()}; choices: {', '.join(GROUPS)}")
+resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
 uvloop.run(main(arguments.groups or GROUPS, arguments.runs))

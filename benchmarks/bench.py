@@ -1,8 +1,7 @@
-"""What every group has: a throw-away home, the model server, and a way to measure and report."""
+"""What every group has: a throw-away home, the model server, and a way to measure."""
 
 import asyncio
 import json
-import statistics
 import sys
 import time
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ HERE = Path(__file__).parent.resolve()
 PROGRAMS = HERE.parent / ".cache" / "agents" / "bin"
 MIDTURN = Path(sys.executable).with_name("midturn")
 WINDOW = 100_000_000  # tokens, so that nobody compacts
+APIS = {"chat": "Chat", "anthro": "Anthropic", "responses": "Responses", "gem": "Gemini"}
 
 # A process inherits its parent's peak memory, so a small one stands between us and the measured.
 METER = """
@@ -43,11 +43,15 @@ class Bench:
             "PATH": "/usr/bin:/bin",
             "LANG": "C.UTF-8",
         }
+        self.settings = self.home / "midturn/settings.toml"
         self.write(
-            self.home / "midturn/settings.toml",
+            self.settings,
             f'[defaults]\nmodel = "chat/large"\n{server.settings()}\n'
-            f"[providers.chat.models.large]\ncontext_window = {WINDOW}\n",
+            + "".join(f"[providers.{p}.models.large]\ncontext_window = {WINDOW}\n" for p in APIS),
         )
+
+    def configure(self, tables):
+        self.write(self.settings, self.settings.read_text() + tables)
 
     def make(self, name):
         (self.folder / name).mkdir()
@@ -73,25 +77,17 @@ class Bench:
         cpu, kib = map(float, report.read_text().split())
         return Run(began, time.monotonic() - began, cpu, kib / 1024, output.decode())
 
-    async def in_turn(self, contenders):
+    async def in_turn(self, contenders, runs=None):
         """Each contender's results, taken alternately and after one round to warm up."""
         results = {name: [] for name in contenders}
-        for _ in range(self.runs + 1):
+        for _ in range((runs or self.runs) + 1):
             for name, contender in contenders.items():
                 results[name].append(await contender())
         return {name: found[1:] for name, found in results.items()}
 
 
-def medians(results, figure):
-    return {name: statistics.median(map(figure, found)) for name, found in results.items()}
-
-
-def report(work, unit, figures):
-    """`figures` has ours as `midturn`, beside any peers'."""
-    ours = figures["midturn"]
-    peers = [
-        f"{name} {value:.3g} {unit} ({ours / value:.2f}x)"
-        for name, value in figures.items()
-        if name != "midturn"
-    ]
-    print(f"  {work:<52} {f'{ours:.3g} {unit}':>11}   {'; '.join(peers)}", flush=True)
+async def timed(work):
+    """The seconds that an awaitable takes."""
+    began = time.perf_counter()
+    await work
+    return time.perf_counter() - began

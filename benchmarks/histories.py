@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 import midturn
+from benchmarks.corpus import snippet
 from midturn.core.config import Config
 from midturn.core.entries import CompactionEntry, ConfigEntry, MessageEntry
 from midturn.core.messages import AssistantMessage, ToolCall, ToolResult, UserMessage, content_of
@@ -15,7 +16,7 @@ def exchange(number):
     return [
         UserMessage(content_of(f"Question {number}: what does this module do?")),
         AssistantMessage((call,), model=CONFIG.model, stop="tool_calls"),
-        ToolResult(call.id, call.name, content_of(f"def function_{number}():\n    pass\n" * 8)),
+        ToolResult(call.id, call.name, content_of(snippet(number))),
         AssistantMessage(content_of(f"Answer {number}: it does little."), model=CONFIG.model),
     ]
 
@@ -32,5 +33,9 @@ def history(size, kept=None):
 
 async def store(bench, name, entries):
     """Make a session in the database that the measured commands use."""
-    async with midturn.open(home=bench.env["MIDTURN_HOME"], environ=bench.env) as runtime:
+    async with midturn.open() as runtime:
         await runtime.restore(str(bench.project), entries, entries[-1].id, name=name)
+
+
+def last_answer(size):
+    return f"Answer {size // 4 - 1}:"

@@ -4,8 +4,9 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from benchmarks.bench import HERE, MIDTURN, medians, report
+from benchmarks.bench import HERE, MIDTURN
 from benchmarks.peers import pi
+from benchmarks.report import medians, report
 from midturn.testing import Call, Reply
 
 STEPS, DELTAS, LINES = 200, 20_000, 20
@@ -44,10 +45,15 @@ async def run(bench):
 
     once = await compare("done")
     base = medians(once, lambda run: run.cpu)
-    report("one answer, CPU", "s", base)
-    report("one answer, peak memory", "MiB", medians(once, lambda run: run.mib))
+    report("one answer, CPU", "s", base, {"Pi": 0.6})
+    report("one answer, peak memory", "MiB", medians(once, lambda run: run.mib), {"Pi": 0.4})
     steps = await compare(*[Reply(calls=[Call("read", {"path": "file.txt"})])] * STEPS, all_read)
-    report(f"a step with `read`, over {STEPS}, CPU", "ms", each(steps, STEPS, 1e3))
-    report(f"{STEPS} steps, peak memory", "MiB", medians(steps, lambda run: run.mib))
+    report(
+        f"a step with `read`, over {STEPS}, CPU",
+        "ms",
+        each(steps, STEPS, 1e3),
+        {"Pi": 0.2, "tau-ai": 0.5},
+    )
+    report(f"{STEPS} steps, peak memory", "MiB", medians(steps, lambda run: run.mib), {"Pi": 0.4})
     deltas = await compare(Reply(["word "] * (DELTAS - 1) + ["done"]))
-    report(f"a delta, over {DELTAS:,}, CPU", "µs", each(deltas, DELTAS, 1e6))
+    report(f"a delta, over {DELTAS:,}, CPU", "µs", each(deltas, DELTAS, 1e6), {"Pi": 0.5})

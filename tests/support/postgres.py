@@ -31,8 +31,8 @@ def free_port():
 class Postgres:
     """Its methods block, so call `restart` through `asyncio.to_thread` while clients run."""
 
-    def __init__(self, programs):
-        self.port = free_port()
+    def __init__(self, programs, *, fsync=False):
+        self.port, self._fsync = free_port(), fsync
         self._programs = programs
         self._folder = Path(tempfile.mkdtemp(prefix="midturn-pg-", dir="/tmp"))
         self._process = None
@@ -61,8 +61,8 @@ class Postgres:
 
     def start(self):
         command = self._command("postgres", "-D", "data", "-h", "127.0.0.1", "-k", "")
-        # The data is thrown away, and only a crash of the machine could show the difference.
-        command += ["-p", str(self.port), "-c", "fsync=off"]
+        # A test's data is thrown away, and only a crash of the machine could show the difference.
+        command += ["-p", str(self.port), "-c", f"fsync={self._fsync}"]
         log = self._folder / "log"
         with log.open("ab") as output:
             self._process = subprocess.Popen(command, cwd=self._folder, stderr=output)
