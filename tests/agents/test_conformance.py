@@ -13,6 +13,7 @@ import pytest
 from midturn.testing import Hold, Reply
 from tests.support import acp, claude, codex, native
 from tests.support.driver import Driver
+from tests.support.processes import all_end, naming
 
 RIGS = (native.RIG, claude.RIG, codex.RIG, *acp.RIGS)
 PAGE = Path(__file__).parents[2] / "docs" / "timing.md"
@@ -66,7 +67,7 @@ class Tour(Driver):
         wanted = await self.another(key)
         receipt = await self.session.reconfigure({key: wanted}, **options)
         if key == "effort" and not self.rig.efforts:
-            assert receipt.unsupported == [key]
+            assert receipt.unsupported == [key], receipt
             return receipt, None
         assert receipt.settings[key].effective == wanted
         return receipt, wanted
@@ -108,11 +109,15 @@ class Tour(Driver):
         command = f"touch {began}; until [ -e {go} ]; do sleep 0.05; done; touch {self.ended}"
         self.server.script(Reply(calls=[self.rig.run(command)]), *then)
         turn = await self.session.prompt("Start")
+        await self.next("tool_start", turn.after)
         async with asyncio.timeout(30):
             while not began.exists():
                 await asyncio.sleep(0.02)
-        self.allow = False
+        self.allow, shells = False, naming(began)
+        assert shells
         yield
+        if not (await self.session.status()).running:  # an agent may not wait for what it killed
+            await all_end(shells, seconds=5)
         go.touch()
         await turn.result()
         assert not self.server.unused

@@ -1,6 +1,7 @@
 """Looking at processes that a test started."""
 
 import asyncio
+import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -33,4 +34,13 @@ def descendants(pid):
         with suppress(OSError):
             for child in map(int, listing.read_text().split()):
                 found += [child, *descendants(child)]
+    return found
+
+
+def naming(path):
+    """This process's descendants whose command line holds `path`."""
+    found = []
+    for pid in descendants(os.getpid()):
+        with suppress(OSError):
+            found += [pid] * (os.fsencode(path) in Path(f"/proc/{pid}/cmdline").read_bytes())
     return found
