@@ -23,7 +23,8 @@ NODES_MADE = """async lines => {
     const { Markdown } = await import("/web/markdown.js");
     const drawing = new Markdown(), observer = new MutationObserver(() => {});
     observer.observe(drawing.node, { childList: true, subtree: true });
-    for (let n = 0; n < lines; n++) for (const piece of ["- an **ite", "m**\\n"]) drawing.write(piece);
+    for (let n = 0; n < lines; n++)
+        for (const piece of ["- an **ite", "m**\\n"]) drawing.write(piece);
     const added = observer.takeRecords().flatMap(record => [...record.addedNodes]);
     return added.reduce((sum, node) => sum + node.textContent.length, 0);
 }"""
@@ -84,8 +85,19 @@ async def test_a_reply_is_rejoined_and_the_page_follows_the_session(page, server
 
     await session.navigate((await session.entries())[1].id)
     await expect(messages).to_have_count(0)
-    await say(page, "again")
+
+    async def lose_the_answer(route):
+        await route.fetch()
+        await route.abort()
+
+    await page.route("**/prompts?*", lose_the_answer, times=1)
+    await page.get_by_label("Message", exact=True).fill("again")
+    await button(page, "Send").click()
+    await expect(page.locator(".composer .error")).to_contain_text("does not answer")
     await expect(messages).to_have_text(["again", "ok"])
+    await page.get_by_label("Message", exact=True).press("Enter")
+    await expect(page.get_by_label("Message", exact=True)).to_have_value("")
+    assert (await session.status()).turn == 2 and len(server.requests) == 2
     await runtime.delete(session.id)
     await expect(button(page, "Open again")).to_be_visible()
 
@@ -103,7 +115,8 @@ async def test_a_long_session_shows_its_end_and_the_rest_on_demand(page, runtime
     await page.evaluate("id => { location.hash = `session=${id}` }", status.id)
     await expect(page.get_by_text("message 19999")).to_be_in_viewport()
     messages = page.locator(".prompt, .reply .prose")
-    assert (shown := await messages.count()) <= 300
+    shown = await messages.count()
+    assert shown <= 300
     oldest = page.get_by_text(f"message {20_000 - shown}")
     await button(page, "Show earlier").click()
     await expect(messages).to_have_count(shown + 300)

@@ -6,7 +6,7 @@ import pytest
 from playwright.async_api import expect
 
 from midturn.testing import Hold, Reply, Usage
-from tests.support.browser import apply, button, choose, say, setting
+from tests.support.browser import apply, choose, say, setting
 from tests.support.claude import RIG as CLAUDE
 from tests.support.sessions import LS, held_turn
 
@@ -28,9 +28,9 @@ async def test_a_mid_turn_switch_is_previewed_receipted_and_drawn(
 
     preview = await choose(page, model="gem/priced", effort="max")
     await expect(preview).to_contain_text(re.compile("high.*max requested.*offers low, high"))
-    await expect(preview).to_contain_text("applied · next request")
+    await expect(preview).to_contain_text("would apply · next request")
     assert (await session.status()).revision == 0
-    await expect(await apply(page)).to_contain_text(re.compile("revision 1.*gem/priced"))
+    await expect(await apply(page)).to_contain_text(re.compile("revision 1.*gem/priced.*applied"))
     await expect(setting(page, "model")).to_have_text(
         "Model next request anthro/alpha → gem/priced"
     )
@@ -60,7 +60,7 @@ async def test_a_change_can_be_held_back_or_made_to_interrupt(page, server, sess
     await held_turn(session, server, "Went on")
     preview = await choose(page, effort="low")
     await page.get_by_label("Next turn", exact=True).check()
-    await expect(preview).to_contain_text("deferred · next turn")
+    await expect(preview).to_contain_text("would wait · next turn")
     await apply(page)
     await expect(setting(page, "effort")).to_have_text("Effort next turn medium → low")
 
@@ -68,6 +68,8 @@ async def test_a_change_can_be_held_back_or_made_to_interrupt(page, server, sess
     await page.get_by_label("Now, interrupting").check()
     await expect(await apply(page)).to_contain_text("interrupted")
     await expect(page.get_by_role("log")).to_contain_text("Went on")
+    await expect(page.locator(".bar .state")).to_have_text("idle")
+    await expect(page.locator(".change text")).to_have_text(["low", "chat/beta"])
     assert (server.requests[1].model, server.requests[1].effort) == ("beta", "medium")
 
 

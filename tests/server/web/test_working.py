@@ -79,6 +79,7 @@ async def test_a_phone_denies_with_a_reason_and_allows_a_prefix(page, server, se
     await expect(button(page, "Stop")).to_be_in_viewport(ratio=1)
     await button(page, "Deny").tap()
     assert "Keep those files" in (await server.request(1)).results[0].text
+    await expect(page.locator(".tool .outcome").first).to_have_text("denied")
 
     await expect(page.locator(".approval")).to_contain_text("touch one")
     await page.get_by_label("Command prefix").fill("touch")

@@ -1,11 +1,13 @@
 // Requests to the daemon. The token is kept per origin: a cookie would go to every port.
 
+import { capital } from "./words.js";
+
 const TOKEN = "midturn.token";
 
 export class Problem extends Error {
   /** `status` is 0 when no answer came. */
   constructor(detail, status = 0) {
-    super(detail[0].toUpperCase() + detail.slice(1));
+    super(capital(detail));
     this.status = status;
   }
 }

@@ -8,13 +8,26 @@ import { capital, visible } from "./words.js";
 
 export function approvals(answer) {
   const node = h("div.approvals");
+  // The second half of a double click would answer the card that has just taken this one's place.
+  node.addEventListener(
+    "click",
+    (event) => {
+      if (event.detail < 2) return;
+      event.preventDefault();
+      event.stopPropagation();
+    },
+    { capture: true },
+  );
   return { node, show: keyed(node, (approval) => card(approval, answer)) };
 }
 
 function card({ id, call, action, preset }, answer) {
   const error = errorLine();
   const send = guarded(error, (body) => answer(id, body));
-  const reason = h("input", { "aria-label": "Reason for denying", placeholder: "Reason (optional)" });
+  const reason = h("input", {
+    "aria-label": "Reason for denying",
+    placeholder: "Reason (optional)",
+  });
   const deny = () => send({ allow: false, reason: reason.value.trim() || null });
   const [title, detail] = describe(call, action);
   return h(
@@ -42,7 +55,11 @@ function describe(call, { reach, summary, command, diff }) {
 
 function prefixForm(command, allow) {
   const [suggested] = /^\S*(?: [a-z][a-z-]*(?!\S))?/.exec(command.trim());
-  const prefix = h("input.code", { "aria-label": "Command prefix", value: suggested, required: true });
+  const prefix = h("input.code", {
+    "aria-label": "Command prefix",
+    value: suggested,
+    required: true,
+  });
   const title = "Also allow commands that start so, until the permission is tightened";
   return form(".joined", () => allow(prefix.value), prefix, h("button", { title }, "Allow prefix"));
 }

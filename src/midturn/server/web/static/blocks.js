@@ -27,7 +27,9 @@ function runsOf(diff) {
   const runs = [];
   const lines = visible(diff).replace(/\n$/, "").split("\n");
   const opensFile = (at) =>
-    lines[at]?.startsWith("--- ") && lines[at + 1]?.startsWith("+++ ") && lines[at + 2]?.startsWith("@@");
+    lines[at]?.startsWith("--- ") &&
+    lines[at + 1]?.startsWith("+++ ") &&
+    lines[at + 2]?.startsWith("@@");
   for (const [at, line] of lines.entries()) {
     const marked = { "+": "added", "-": "removed", "@": "meta" }[line[0]] ?? "context";
     const kind = opensFile(at) || opensFile(at - 1) ? "meta" : marked;
@@ -38,7 +40,11 @@ function runsOf(diff) {
 }
 
 export const diffView = (diff) =>
-  h("pre.diff", { tabindex: 0 }, runsOf(diff).map(({ kind, lines }) => h(`div.${kind}`, lines.join("\n"))));
+  h(
+    "pre.diff",
+    { tabindex: 0 },
+    runsOf(diff).map(({ kind, lines }) => h(`div.${kind}`, lines.join("\n"))),
+  );
 
 export function diffCounts(diff) {
   const counts = { added: 0, removed: 0, meta: 0, context: 0 };

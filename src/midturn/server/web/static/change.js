@@ -14,8 +14,12 @@ export function openChange(path, config, key, onReceipt) {
     "fieldset.moments",
     { onchange: preview },
     h("legend", "When"),
-    h("div", Object.entries(MOMENTS).map(([value, label]) =>
-      h("label", h("input", { type: "radio", name: "at", value, checked: !value }), label))),
+    h(
+      "div",
+      Object.entries(MOMENTS).map(([value, label]) =>
+        h("label", h("input", { type: "radio", name: "at", value, checked: !value }), label),
+      ),
+    ),
   );
   const outlook = h("section.outlook", { "aria-label": "Preview", "aria-live": "polite" });
   const [error, apply] = [errorLine(), h("button.primary", "Apply")];
@@ -40,8 +44,15 @@ export function openChange(path, config, key, onReceipt) {
     onReceipt(await reconfigure(null));
     dialog.close();
   });
-  const buttons = h("div.buttons", button("", "Cancel", () => dialog.close()), apply);
-  const dialog = openDialog("Change the config", form("", submit, pickers.node, moments, outlook, error, buttons));
+  const buttons = h(
+    "div.buttons",
+    button("", "Cancel", () => dialog.close()),
+    apply,
+  );
+  const dialog = openDialog(
+    "Change the config",
+    form("", submit, pickers.node, moments, outlook, error, buttons),
+  );
   pickers.selects[key].focus();
   preview();
   return preview;

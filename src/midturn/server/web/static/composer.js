@@ -21,22 +21,37 @@ export class Composer {
   #primary = h("button.primary", "Send");
   #queue = button("", "Queue", () => this.#send("follow_up"), { title: "Send when it would stop" });
   #halt = button("", "Stop", () => this.#stop());
-  input = h("textarea", { rows: 1, "aria-label": "Message", dir: "auto" });
+  input = h("textarea", { rows: 2, "aria-label": "Message", dir: "auto" });
 
   /** `actions` has `prompt(body, key)` and `abort()`. */
   constructor(id, actions) {
     if (!drafts.has(id)) drafts.set(id, { text: "", images: [], key: newKey() });
     [this.#draft, this.#actions] = [drafts.get(id), actions];
-    const chooser = h("input", { type: "file", accept: IMAGE_TYPES.join(), multiple: true, hidden: true });
-    chooser.addEventListener("change", () => this.#attach([...chooser.files]).then(() => (chooser.value = "")));
+    const chooser = h("input", {
+      type: "file",
+      accept: IMAGE_TYPES.join(),
+      multiple: true,
+      hidden: true,
+    });
+    chooser.addEventListener("change", () =>
+      this.#attach([...chooser.files]).then(() => (chooser.value = "")),
+    );
     this.input.addEventListener("input", () => this.#edit({ text: this.input.value }));
     this.input.addEventListener("keydown", (event) => this.#key(event));
     this.input.addEventListener("paste", (event) => this.#attach([...event.clipboardData.files]));
     const attach = button(".plain", "Attach image", () => chooser.click());
-    const controls = h("div.controls", attach, chooser, this.#hint, this.#halt, this.#queue, this.#primary);
+    const controls = h(
+      "div.controls",
+      attach,
+      chooser,
+      this.#hint,
+      this.#halt,
+      this.#queue,
+      this.#primary,
+    );
     const box = form(".box", () => this.#send("steer"), this.#pictures, this.input, controls);
     this.node = h("div.composer", this.#queued, this.#error, box);
-    this.#edit(this.#draft);
+    this.#edit({ ...this.#draft });
     this.show({ phase: "idle", pending: [] });
   }
 
@@ -46,10 +61,17 @@ export class Composer {
     this.#queue.hidden = this.#halt.hidden = !busy;
     this.#primary.textContent = busy ? "Steer" : "Send";
     this.input.placeholder = busy ? "Steer the running turn" : "Write a prompt";
-    fill(this.#hint, busy ? "Enter steers · Alt+Enter queues · Esc stops" : "Shift+Enter for a new line");
+    fill(
+      this.#hint,
+      busy ? "Enter steers · Alt+Enter queues · Esc stops" : "Shift+Enter for a new line",
+    );
     const waiting = pending.filter(({ preview }) => preview != null);
-    fill(this.#queued, waiting.map(({ queue, preview }) =>
-      h("li", h("span.tag", QUEUES[queue] ?? "At the next step"), h("span", preview))));
+    fill(
+      this.#queued,
+      waiting.map(({ queue, preview }) =>
+        h("li", h("span.tag", QUEUES[queue] ?? "At the next step"), h("span", preview)),
+      ),
+    );
   }
 
   #key(event) {
@@ -66,8 +88,15 @@ export class Composer {
     if (this.input.value !== text) this.input.value = text;
     if (!change.images) return;
     const remove = (gone) => this.#edit({ images: images.filter((each) => each !== gone) });
-    fill(this.#pictures, images.map((each) =>
-      button(".plain", image(each), () => remove(each), { "aria-label": "Remove image", title: "Remove" })));
+    fill(
+      this.#pictures,
+      images.map((each) =>
+        button(".plain", image(each), () => remove(each), {
+          "aria-label": "Remove image",
+          title: "Remove",
+        }),
+      ),
+    );
   }
 
   /** With no turn running either mode starts one, so a turn that has just ended does no harm. */
@@ -75,8 +104,11 @@ export class Composer {
     const { text, images, key } = this.#draft;
     if (!text.trim() && !images.length) return;
     await this.#actions.prompt({ text: text.toWellFormed(), images, mode }, `${key}-${mode}`);
-    const now = this.#draft.text;
-    this.#edit({ text: now.startsWith(text) ? now.slice(text.length) : now, images: [] });
+    const now = this.#draft; // the user may have gone on meanwhile
+    this.#edit({
+      text: now.text.startsWith(text) ? now.text.slice(text.length) : now.text,
+      images: now.images.filter((each) => !images.includes(each)),
+    });
   }
 
   async #abort() {
@@ -86,7 +118,8 @@ export class Composer {
 
   async #read(files) {
     for (const file of files) {
-      if (!IMAGE_TYPES.includes(file.type)) throw new Error(`${file.name} is not PNG, JPEG, GIF or WebP`);
+      if (!IMAGE_TYPES.includes(file.type))
+        throw new Error(`${file.name} is not PNG, JPEG, GIF or WebP`);
       const address = await new Promise((resolve, reject) => {
         const reader = new FileReader();
         reader.onload = () => resolve(reader.result);

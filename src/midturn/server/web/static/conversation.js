@@ -14,9 +14,16 @@ export class Conversation {
 
   constructor(loadEarlier) {
     const error = errorLine();
-    this.#earlier = button(".earlier", "Show earlier", guarded(error, loadEarlier), { hidden: true });
+    this.#earlier = button(".earlier", "Show earlier", guarded(error, loadEarlier), {
+      hidden: true,
+    });
     const column = h("div.column", this.#earlier, error, this.#parts);
-    const attributes = { role: "log", "aria-live": "off", "aria-label": "Conversation", tabindex: 0 };
+    const attributes = {
+      role: "log",
+      "aria-live": "off",
+      "aria-label": "Conversation",
+      tabindex: 0,
+    };
     this.node = h("div.conversation", attributes, column, this.#latest);
 
     let top = 0;

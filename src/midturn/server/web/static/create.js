@@ -7,7 +7,12 @@ import { Pickers } from "./pickers.js";
 /** `folders` are those of earlier sessions, the latest first. */
 export function openCreate(folders) {
   const typed = { autocapitalize: "off", spellcheck: "false" };
-  const folder = h("input", { value: folders[0] ?? ".", list: "folders", required: true, ...typed });
+  const folder = h("input", {
+    value: folders[0] ?? ".",
+    list: "folders",
+    required: true,
+    ...typed,
+  });
   const name = h("input", { placeholder: "Optional", ...typed });
   const [pickers, error] = [new Pickers({}), errorLine()];
   const submit = guarded(error, async () => {
@@ -16,14 +21,25 @@ export function openCreate(folders) {
     dialog.close();
     location.hash = `session=${id}`;
   });
-  const dialog = openDialog("New session", form(
-    "",
-    submit,
-    field("Folder", folder),
-    h("datalist", { id: "folders" }, folders.map((value) => h("option", { value }))),
-    field("Name", name),
-    pickers.node,
-    error,
-    h("div.buttons", button("", "Cancel", () => dialog.close()), h("button.primary", "Start")),
-  ));
+  const dialog = openDialog(
+    "New session",
+    form(
+      "",
+      submit,
+      field("Folder", folder),
+      h(
+        "datalist",
+        { id: "folders" },
+        folders.map((value) => h("option", { value })),
+      ),
+      field("Name", name),
+      pickers.node,
+      error,
+      h(
+        "div.buttons",
+        button("", "Cancel", () => dialog.close()),
+        h("button.primary", "Start"),
+      ),
+    ),
+  );
 }

@@ -5,7 +5,8 @@ const present = (value) => value != null && value !== false && value !== "";
 
 /** `h("a.quiet", {href, onclick}, "text", node)`. The attributes may be left out. */
 export const h = (spec, ...rest) => build((tag) => document.createElement(tag), spec, rest);
-export const svg = (spec, ...rest) => build((tag) => document.createElementNS(SVG, tag), spec, rest);
+export const svg = (spec, ...rest) =>
+  build((tag) => document.createElementNS(SVG, tag), spec, rest);
 
 function build(create, spec, children) {
   const [tag, ...classes] = spec.split(".");
@@ -85,7 +86,7 @@ export function keyed(parent, create, update = () => {}) {
       if (node === place) place = place.nextSibling;
       else parent.insertBefore(node, place);
     }
-    if (parent.contains(focused)) focused.focus();
+    if (focused !== document.activeElement && focused.isConnected) focused.focus();
     nodes = kept;
   };
 }

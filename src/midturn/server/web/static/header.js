@@ -5,7 +5,8 @@ import { KEYS, amount, capital, dollars, dotted, titleOf, valueText } from "./wo
 
 const PHASES = { turn: "working", compacting: "summarizing", navigating: "moving" };
 
-export const stateOf = ({ approvals, phase }) => (approvals.length ? "waiting" : (PHASES[phase] ?? phase));
+export const stateOf = ({ approvals, phase }) =>
+  approvals.length ? "waiting" : (PHASES[phase] ?? phase);
 
 export class Header {
   #title = h("h1", { dir: "auto" });
@@ -16,7 +17,8 @@ export class Header {
 
   constructor(pick, leading, trailing) {
     this.#settings = KEYS.map((key) =>
-      button(".setting", null, () => pick(key), { "aria-haspopup": "dialog", "data-key": key }));
+      button(".setting", null, () => pick(key), { "aria-haspopup": "dialog", "data-key": key }),
+    );
     this.node = h(
       "header.head",
       h("div.bar", leading, this.#title, this.#state, this.#folder, this.#totals, trailing),

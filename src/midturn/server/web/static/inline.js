@@ -14,7 +14,9 @@ const SPAN = new RegExp(
     /\*\*(?<strong>\S.{0,500}?)(?<!\s)\*\*(?!\*)/,
     /~~(?<del>\S.{0,500}?)(?<!\s)~~/,
     /(?<![\w*])(?<mark>[*_])(?<em>[^\s*_].{0,300}?)(?<![\s*_])\k<mark>(?![\w*])/,
-  ].map((pattern) => pattern.source).join("|"),
+  ]
+    .map((pattern) => pattern.source)
+    .join("|"),
   "g",
 );
 

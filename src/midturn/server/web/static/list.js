@@ -15,16 +15,29 @@ export class SessionList {
   #current = null;
   #error = errorLine();
   #items = h("ul");
-  #draw = keyed(this.#items, ({ id }) => h("li", h("a", { href: `#session=${id}` })), (...row) => this.#row(...row));
+  #draw = keyed(
+    this.#items,
+    ({ id }) => h("li", h("a", { href: `#session=${id}` })),
+    (...row) => this.#row(...row),
+  );
   #load = guarded(h("p"), () => this.#read()); // an open session reports an outage itself
-  #more = button(".plain", "Show more", guarded(this.#error, () => this.#read(this.#pages + 1)), { hidden: true });
+  #more = button(
+    ".plain",
+    "Show more",
+    guarded(this.#error, () => this.#read(this.#pages + 1)),
+    { hidden: true },
+  );
 
   constructor() {
     const brand = h("span.brand", h("img", { src: "/web/icon.svg", alt: "" }), "midturn");
     this.node = h(
       "nav.sessions",
       { "aria-label": "Sessions" },
-      h("div.top", brand, button("", "New session", () => this.create())),
+      h(
+        "div.top",
+        brand,
+        button("", "New session", () => this.create()),
+      ),
       h("div.rows", this.#items, this.#more, this.#error),
       button(".plain", "Sign out", signOut),
     );
@@ -69,10 +82,18 @@ export class SessionList {
 
   #row({ firstChild: link }, status) {
     const state = stateOf(status);
-    const [title, where] = [titleOf(status), dotted(folderOf(status), serverText(status.effective))];
+    const [title, where] = [
+      titleOf(status),
+      dotted(folderOf(status), serverText(status.effective)),
+    ];
     const side = state === "idle" ? ago(status.updated) : state;
     link.ariaCurrent = status.id === this.#current ? "page" : null;
     if (link.textContent === title + side + where) return; // a click that has begun keeps its target
-    fill(link, h("span.title", title), h("span.state", { "data-state": state }, side), h("span.where", where));
+    fill(
+      link,
+      h("span.title", title),
+      h("span.state", { "data-state": state }, side),
+      h("span.where", where),
+    );
   }
 }

@@ -17,14 +17,32 @@ async function enter() {
 }
 
 function showSignIn(why) {
-  const token = h("input", { type: "password", required: true, autocomplete: "off" });
+  const token = h("input", {
+    type: "password",
+    required: true,
+    pattern: "[ -~]+",
+    autocomplete: "off",
+  });
   const error = fill(errorLine(), why);
   const submit = guarded(error, async () => {
     await signIn(token.value.trim());
     showSessions();
   });
-  const help = h("p.quiet", "Open the link that ", h("code", "midturn serve"), " printed, or paste the token from the file that it names.");
-  const box = form("", submit, h("h1", "Sign in to midturn"), help, field("Token", token), error, h("button.primary", "Sign in"));
+  const help = h(
+    "p.quiet",
+    "Open the link that ",
+    h("code", "midturn serve"),
+    " printed, or paste the token from the file that it names.",
+  );
+  const box = form(
+    "",
+    submit,
+    h("h1", "Sign in to midturn"),
+    help,
+    field("Token", token),
+    error,
+    h("button.primary", "Sign in"),
+  );
   fill(document.body, h("main.centered", box));
   token.focus();
 }
@@ -36,6 +54,7 @@ function showSessions() {
   fill(document.body, skip, list.node, main, announcer);
   route = () => {
     const id = fragment("session");
+    document.querySelector("dialog")?.close();
     view?.close();
     view = id ? new SessionView(id, (status) => list.update(status)) : null;
     list.select(id);
@@ -47,10 +66,18 @@ function showSessions() {
 }
 
 const welcome = (list) =>
-  h("div.centered", h("div",
-    h("h1", "Change your mind mid-turn"),
-    h("p.quiet", "Switch a session's agent, model, effort or permission while it runs, and see when that takes effect."),
-    button(".primary", "Start a session", () => list.create())));
+  h(
+    "div.centered",
+    h(
+      "div",
+      h("h1", "Change your mind mid-turn"),
+      h(
+        "p.quiet",
+        "Switch a session's agent, model, effort or permission while it runs, and see when that takes effect.",
+      ),
+      button(".primary", "Start a session", () => list.create()),
+    ),
+  );
 
 addEventListener("hashchange", () => (fragment("code") === null ? route() : location.reload()));
 enter();

@@ -5,7 +5,8 @@ import { inline } from "./inline.js";
 
 const LONG_LINE = 2000; // past this, the unfinished line grows as plain text
 const MAX_NESTING = 12;
-const GROUP = 64;
+const GROUP = 128; // the browser lays a whole parent out again, so none gets many more children
+const isFull = (node) => Boolean(node.children[GROUP]);
 
 const FENCE = /^( *)(`{3,}(?=[^`]*$)|~{3,})/;
 const HEADING = /^(#{1,6}) +/;
@@ -25,19 +26,28 @@ export class Markdown {
   #state = { frames: [], block: null };
   #unfinished = "";
   #sketch = []; // the nodes of the unfinished line
+  #spilled = null;
 
   write(text) {
     if (this.#unfinished.length > LONG_LINE && !text.includes("\n")) {
       this.#unfinished += text;
-      this.#sketch.at(-1)?.append(text);
-      return;
+      return this.#spill(text);
     }
+    this.#spilled = null;
     for (const node of this.#sketch) node.remove();
     const lines = (this.#unfinished + text).split(/\r?\n/);
     this.#unfinished = lines.pop();
     for (const line of lines) this.#state = this.#draw(line);
     this.#sketch = [];
     if (this.#unfinished) this.#draw(this.#unfinished);
+  }
+
+  #spill(text) {
+    if (!this.#spilled || this.#spilled.length > LONG_LINE) {
+      this.#spilled = new Text();
+      this.#put(this.node, h("div", this.#spilled));
+    }
+    this.#spilled.appendData(text);
   }
 
   /** Draws a line by appending only, and gives the state after it. */
@@ -58,7 +68,8 @@ export class Markdown {
         frame = { node: place(h("blockquote")) };
       } else {
         const tag = number ? "ol" : "ul";
-        const list = closed?.list?.localName === tag ? closed.list : place(h(tag));
+        const goesOn = closed?.list?.localName === tag && !isFull(closed.list);
+        const list = goesOn ? closed.list : place(h(tag));
         const node = this.#put(list, h("li", { value: number }));
         frame = { node, list, indent: Math.min(mark.length, mark.search(/\S/) + 2), mark };
       }
@@ -77,7 +88,7 @@ export class Markdown {
     else if (RULE.test(line)) place(h("hr"));
     else if (text) {
       const paragraph = block?.paragraph ?? place(h("div.paragraph"));
-      this.#put(paragraph, h("div", { dir: "auto" }, inline(text)));
+      this.#put(paragraph, h("div", inline(text)));
       return { paragraph };
     }
     return null;
@@ -93,18 +104,26 @@ export class Markdown {
 
   #row(text, block, place) {
     if (block?.table && /^[|:\s-]+$/.test(text)) return block;
-    const table = block?.table ?? place(h("div.table", { tabindex: 0 }, h("table"))).firstChild;
+    const goesOn = block?.table && !isFull(block.table);
+    const table = goesOn
+      ? block.table
+      : place(h("div.table", { tabindex: 0 }, h("table"))).firstChild;
     const cells = text.replace(/^\||(?<!\\)\|$/g, "").split(/(?<!\\)\|/);
     const tag = block?.table ? "td" : "th";
-    this.#put(table, h("tr", cells.map((cell) => h(tag, inline(cell.trim())))));
+    this.#put(
+      table,
+      h(
+        "tr",
+        cells.map((cell) => h(tag, inline(cell.trim()))),
+      ),
+    );
     return { table };
   }
 
-  /** Blocks go into groups, so that the browser lays out only the last one again. */
   #put(parent, node) {
-    if (parent.localName !== "table" && parent.children[GROUP]) {
+    if (isFull(parent)) {
       const last = parent.lastElementChild;
-      const open = last.className === "group" && !last.children[GROUP];
+      const open = last.className === "group" && !isFull(last);
       parent = open ? last : parent.appendChild(h("div.group"));
     }
     parent.append(node);

@@ -27,7 +27,10 @@ export class Pickers {
     this.node = h("div.pickers", { onchange: onChange }, fields, this.#note);
     this.selects.agent.addEventListener("change", () => this.#listModels());
     this.selects.model.addEventListener("change", () => this.#listEfforts());
-    const ladder = Object.entries(PERMISSIONS).map(([name, meaning]) => [name, dotted(name, meaning)]);
+    const ladder = Object.entries(PERMISSIONS).map(([name, meaning]) => [
+      name,
+      dotted(name, meaning),
+    ]);
     this.#offer("permission", ladder);
     this.#offer("agent", []);
     this.#listModels();
@@ -37,7 +40,9 @@ export class Pickers {
   /** The keys that differ from the config. */
   get patch() {
     const chosen = KEYS.map((key) => [key, this.selects[key].value]);
-    return Object.fromEntries(chosen.filter(([key, value]) => value && value !== this.#current(key)));
+    return Object.fromEntries(
+      chosen.filter(([key, value]) => value && value !== this.#current(key)),
+    );
   }
 
   /** Another agent has models of its own, so the present one does not carry over. */
@@ -52,14 +57,23 @@ export class Pickers {
     const chosen = (keep && select.value) || current;
     const listed = choices.some(([value]) => value === current);
     const all = listed ? choices : [[current, current || "Default"], ...choices];
-    fill(select, all.map(([value, label, disabled]) => h("option", { value, disabled }, label)));
+    fill(
+      select,
+      all.map(([value, label, disabled]) => h("option", { value, disabled }, label)),
+    );
     select.value = chosen;
   }
 
   async #listAgents() {
     const { items } = await get("/v1/agents").catch((error) => this.#fail(error));
-    this.#offer("agent", (items ?? []).map(({ name, problem }) =>
-      [name, dotted(name, problem), Boolean(problem) && name !== this.#config.agent]));
+    this.#offer(
+      "agent",
+      (items ?? []).map(({ name, problem }) => [
+        name,
+        dotted(name, problem),
+        Boolean(problem) && name !== this.#config.agent,
+      ]),
+    );
   }
 
   async #listModels() {
@@ -73,14 +87,21 @@ export class Pickers {
     if (asked !== this.#asked) return;
     this.#models = list.models ?? [];
     fill(this.#note, list.notice);
-    this.#offer("model", this.#models.map((model) => [model.id, modelLabel(model)]));
+    this.#offer(
+      "model",
+      this.#models.map((model) => [model.id, modelLabel(model)]),
+    );
     this.#listEfforts();
   }
 
   /** Every level can be chosen: it is a preference, and the preview says what it comes to. */
   #listEfforts() {
-    const offered = this.#models.find(({ id }) => id === this.selects.model.value)?.efforts ?? EFFORTS;
-    this.#offer("effort", EFFORTS.map((level) => [level, dotted(level, !offered.includes(level) && "not offered")]));
+    const offered =
+      this.#models.find(({ id }) => id === this.selects.model.value)?.efforts ?? EFFORTS;
+    this.#offer(
+      "effort",
+      EFFORTS.map((level) => [level, dotted(level, !offered.includes(level) && "not offered")]),
+    );
   }
 
   #fail(error) {
@@ -90,4 +111,8 @@ export class Pickers {
 }
 
 const modelLabel = ({ id, context_window, prices }) =>
-  dotted(id, context_window && amount(context_window), prices && `$${prices.input} in, $${prices.output} out`);
+  dotted(
+    id,
+    context_window && amount(context_window),
+    prices && `$${prices.input} in, $${prices.output} out`,
+  );

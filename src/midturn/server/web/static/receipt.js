@@ -3,31 +3,52 @@
 import { h } from "./dom.js";
 import { amount, capital, counted, dollars, dotted, spaced, valueText } from "./words.js";
 
-const BUCKETS = ["applied", "deferred", "unsupported", "failed"];
+const WOULD = {
+  applied: "would apply",
+  deferred: "would wait",
+  unsupported: "unsupported",
+  failed: "would fail",
+};
 
 export function receiptView(receipt) {
-  const rows = Object.entries(receipt.settings).map(([key, { requested, effective, when, reason }]) => {
-    const bucket = BUCKETS.find((name) => receipt[name].includes(key));
-    const [wanted, got] = [valueText(key, requested), valueText(key, effective)];
-    const note = dotted(wanted !== got && `${wanted} requested`, reason);
-    return h(
-      "tr",
-      h("th", { scope: "row" }, capital(key)),
-      h("td", h("b", got), note && h("div.quiet", note)),
-      h(`td.bucket.${bucket}`, dotted(bucket, when && spaced(when))),
-    );
-  });
+  const rows = Object.entries(receipt.settings).map(
+    ([key, { requested, effective, when, reason }]) => {
+      const bucket = Object.keys(WOULD).find((name) => receipt[name].includes(key));
+      const [wanted, got] = [valueText(key, requested), valueText(key, effective)];
+      const note = dotted(wanted !== got && `${wanted} requested`, reason);
+      const outcome = dotted(receipt.preview ? WOULD[bucket] : bucket, when && spaced(when));
+      return [
+        h("dt", capital(key)),
+        h("dd", h("b", got), h(`span.bucket.${bucket}`, outcome), note && h("div.quiet", note)),
+      ];
+    },
+  );
   const notes = [
     receipt.interrupted && "The running step is interrupted.",
     receipt.running.length > 0 && `Still running: ${receipt.running.join("; ")}`,
     ...receipt.notices.map(capital),
     ...(receipt.preview ? consequences(receipt.preview) : []),
   ];
-  return [h("table.keys", rows), h("ul.notes", notes.filter(Boolean).map((note) => h("li", note)))];
+  return [
+    h("dl.keys", rows),
+    h(
+      "ul.notes",
+      notes.filter(Boolean).map((note) => h("li", note)),
+    ),
+  ];
 }
 
-function consequences({ tokens, context_window, fits, thinking_left_out, images_left_out, lost_cache_cost }) {
-  const fit = context_window ? `, and ${fits ? "fits" : "does not fit"} the window of ${amount(context_window)}` : "";
+function consequences({
+  tokens,
+  context_window,
+  fits,
+  thinking_left_out,
+  images_left_out,
+  lost_cache_cost,
+}) {
+  const fit = context_window
+    ? `, and ${fits ? "fits" : "does not fit"} the window of ${amount(context_window)}`
+    : "";
   return [
     tokens > 0 && `The history is about ${amount(tokens)} tokens${fit}.`,
     thinking_left_out > 0 && `Leaves out ${counted(thinking_left_out, "thinking block")}.`,

@@ -41,7 +41,10 @@ export class Reply {
       if (block.type === "tool_call") return toolOf(block).node;
       if (!block.text) return null;
       if (block.type === "text") return markdown(block.text);
-      return Object.assign(fold(".thinking", "Thought", () => markdown(block.text)), { open: reading });
+      return Object.assign(
+        fold(".thinking", "Thought", () => markdown(block.text)),
+        { open: reading },
+      );
     };
     const stop = STOPS[message.stop];
     fill(this.#body, message.content.map(draw), stop && h("p.stop", dotted(stop, message.error)));

@@ -46,8 +46,17 @@ export class SessionView {
       },
       abort: () => this.#post("abort"),
     });
-    const dock = h("div.dock", h("div.column", this.#receipt, this.#approvals.node, this.#composer.node));
-    const parts = [this.#header.node, this.#banner, this.#timeline.node, this.#conversation.node, dock];
+    const dock = h(
+      "div.dock",
+      h("div.column", this.#receipt, this.#approvals.node, this.#composer.node),
+    );
+    const parts = [
+      this.#header.node,
+      this.#banner,
+      this.#timeline.node,
+      this.#conversation.node,
+      dock,
+    ];
     this.node = h("div.session", parts);
     resetPalette();
     this.#watch();
@@ -106,7 +115,12 @@ export class SessionView {
 
   #ended(why) {
     this.#watching = null;
-    fill(this.#banner, why, " ", button("", "Open again", () => this.#watch()));
+    fill(
+      this.#banner,
+      why,
+      " ",
+      button("", "Open again", () => this.#watch()),
+    );
   }
 
   #take(event) {
@@ -152,7 +166,8 @@ export class SessionView {
     this.#timeline.showTotals(status.usage);
     this.#onStatus(status);
     if (!focused.isConnected) this.#conversation.node.focus();
-    if (before?.phase !== status.phase || before?.revision !== status.revision) this.#previewAgain();
+    if (before?.phase !== status.phase || before?.revision !== status.revision)
+      this.#previewAgain();
   }
 
   #change(key) {
@@ -162,7 +177,11 @@ export class SessionView {
         fill(this.#receipt);
         this.focus();
       };
-      const heading = h("h2", `Receipt · revision ${receipt.revision}`, button(".plain", "Dismiss", dismiss));
+      const heading = h(
+        "h2",
+        `Receipt · revision ${receipt.revision}`,
+        button(".plain", "Dismiss", dismiss),
+      );
       fill(this.#receipt, heading, receiptView(receipt));
       this.#acted();
     });

@@ -10,13 +10,15 @@ export class Steps {
   running = false; // the last step has not reached its save point
   #opensTurn = false;
   #awaited = [];
+  #heard = new Set(); // revisions
 
   take(event) {
     switch (event.type) {
       case "step_start":
         this.running = true;
         // A request that is made again, and to the same model, is the same step.
-        if (!this.#unanswered || bylineOf(this.#unanswered) !== bylineOf(event.config)) this.#begin(event.config);
+        if (!this.#unanswered || bylineOf(this.#unanswered) !== bylineOf(event.config))
+          this.#begin(event.config);
         break;
       case "message_end":
         this.#message(event);
@@ -26,6 +28,7 @@ export class Steps {
         this.running = false;
         break;
       case "config_changed":
+        this.#heard.add(event.revision);
         this.#request(event);
         break;
       case "config_effective":
@@ -53,7 +56,14 @@ export class Steps {
     if (message.role === "user" && !this.running) this.#opensTurn = true;
     if (message.role !== "assistant") return;
     const { agent, model, effort, usage, stop } = message;
-    Object.assign(this.#unanswered ?? this.#begin(message), { id, agent, model, effort, usage, stop });
+    Object.assign(this.#unanswered ?? this.#begin(message), {
+      id,
+      agent,
+      model,
+      effort,
+      usage,
+      stop,
+    });
   }
 
   #request({ revision, source, changes }, copied = false) {
@@ -70,8 +80,7 @@ export class Steps {
   /** A fork or an import has the config entries of its history, but not their events. */
   #entry(entry) {
     if (entry.type !== "config" || !Object.keys(entry.changes).length) return;
-    const heard = this.changes.findLast(({ copied }) => !copied);
-    if (heard?.revision !== entry.revision) this.#request(entry, true);
+    if (!this.#heard.has(entry.revision)) this.#request(entry, true);
   }
 
   #settle(isNow) {

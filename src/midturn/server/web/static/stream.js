@@ -18,7 +18,8 @@ export async function follow(path, after, { signal, onEvent, onLink }) {
     // A browser has six connections to a host, so a tab that is out of sight gives its own back.
     if (document.hidden) {
       await new Promise((resolve) =>
-        document.addEventListener("visibilitychange", resolve, { once: true, signal }));
+        document.addEventListener("visibilitychange", resolve, { once: true, signal }),
+      );
     }
     const attempt = new AbortController();
     const drop = () => attempt.abort();

@@ -26,16 +26,28 @@ export class Timeline {
   #scroller;
 
   constructor(reveal) {
-    const attributes = { tabindex: 0, role: "group", "aria-label": "Steps: arrow keys choose one, Enter shows it" };
+    const attributes = {
+      tabindex: 0,
+      role: "group",
+      "aria-label": "Steps: arrow keys choose one, Enter shows it",
+    };
     const scroller = (this.#scroller = h("div.scroller", attributes, this.#chart));
-    this.node = h("section.timeline", { "aria-label": "Timeline" }, this.#legend, scroller, this.#detail);
+    this.node = h(
+      "section.timeline",
+      { "aria-label": "Timeline" },
+      this.#legend,
+      scroller,
+      this.#detail,
+    );
     const show = () => reveal(this.#data.steps[this.#chosen]?.id);
     scroller.addEventListener("scroll", () => {
       this.#following = scroller.scrollLeft + scroller.clientWidth > scroller.scrollWidth - MARGIN;
       this.#redraw();
     });
     scroller.addEventListener("click", ({ clientX }) => {
-      this.#choose(Math.floor((clientX - this.#chart.getBoundingClientRect().left - MARGIN) / this.#width));
+      this.#choose(
+        Math.floor((clientX - this.#chart.getBoundingClientRect().left - MARGIN) / this.#width),
+      );
       show();
     });
     scroller.addEventListener("keydown", (event) => {
@@ -106,18 +118,31 @@ export class Timeline {
     fill(
       this.#chart,
       [...lanes.values()].map((step) => rule(laneTop(step) + ROW / 2)),
-      steps.slice(first, Math.ceil(edge / this.#width)).map((step, n) =>
-        this.#step(step, first + n, { y: laneTop(step), top, floor, dearest })),
-      marks.filter(({ start, end }) => end > left && start < edge).map((mark) => this.#change(mark, laneTop)),
+      steps
+        .slice(first, Math.ceil(edge / this.#width))
+        .map((step, n) => this.#step(step, first + n, { y: laneTop(step), top, floor, dearest })),
+      marks
+        .filter(({ start, end }) => end > left && start < edge)
+        .map((mark) => this.#change(mark, laneTop)),
     );
     const heading = h("div.heading", "Changes");
     heading.style.height = `${top}px`;
-    fill(this.#legend, heading, [...lanes].map(([name, step]) => this.#lane(name, step)), h("div.heading.cost", "Cost"));
+    fill(
+      this.#legend,
+      heading,
+      [...lanes].map(([name, step]) => this.#lane(name, step)),
+      h("div.heading.cost", "Cost"),
+    );
   }
 
   #lane(name, step) {
     const total = this.#usage[`${step.agent}:${step.model}`]?.cost;
-    return h("div.lane", { "data-hue": hueOf(step), title: name }, h("span", name), total > 0 && h("i", dollars(total)));
+    return h(
+      "div.lane",
+      { "data-hue": hueOf(step), title: name },
+      h("span", name),
+      total > 0 && h("i", dollars(total)),
+    );
   }
 
   #step(step, index, { y, top, floor, dearest }) {
@@ -146,7 +171,9 @@ export class Timeline {
       const asked = this.#x(change.asked - (change.during ? 0.5 : 0));
       const settled = change.from === undefined ? null : Math.max(this.#x(change.from) + 14, asked);
       const lands = settled ?? (change.replaced ? asked : this.#x(this.#data.steps.length + 0.3));
-      const label = dotted(...Object.entries(change.changes).map(([key, { value }]) => valueText(key, value)));
+      const label = dotted(
+        ...Object.entries(change.changes).map(([key, { value }]) => valueText(key, value)),
+      );
       const length = LETTER_WIDTH * label.length + MARGIN;
       const before = lands + length > right && asked > length;
       const [start, end] = before ? [asked - length, lands + MARGIN] : [asked - 6, lands + length];
@@ -159,7 +186,9 @@ export class Timeline {
 
   #change({ change, asked, lands, label, before, row }, laneTop) {
     const y = ROW * row + ROW / 2;
-    const [during, landing] = [change.during && change.asked - 1, change.from].map((at) => this.#data.steps[at]);
+    const [during, landing] = [change.during && change.asked - 1, change.from].map(
+      (at) => this.#data.steps[at],
+    );
     return svg(
       `g.change.${landing ? "settled" : change.replaced ? "replaced" : "awaited"}`,
       svg("title", changesText(change.changes)),
@@ -175,11 +204,14 @@ export class Timeline {
 
 function describe({ steps, changes }, index) {
   const { usage, effort } = steps[index];
-  const said = (label, test) => changes.filter(test).map((each) => `${label}: ${changesText(each.changes)}`);
+  const said = (label, test) =>
+    changes.filter(test).map((each) => `${label}: ${changesText(each.changes)}`);
   return dotted(
     serverText(steps[index]),
     effort,
-    usage ? `${amount(usage.input + usage.cache_read + usage.cache_write)} in, ${amount(usage.output)} out` : "no reply",
+    usage
+      ? `${amount(usage.input + usage.cache_read + usage.cache_write)} in, ${amount(usage.output)} out`
+      : "no reply",
     usage?.cost && dollars(usage.cost),
     ...said("requested during this step", ({ asked, during }) => during && asked === index + 1),
     ...said("in effect from this step", ({ from }) => from === index),

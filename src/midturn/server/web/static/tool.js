@@ -11,6 +11,7 @@ const SUBJECTS = ["command", "pattern", "path", "file_path"];
 export class Tool {
   #call;
   #result = null;
+  #failure = "failed";
   #output = "";
   #note = h("span.outcome");
   #body = h("div.body");
@@ -18,7 +19,10 @@ export class Tool {
 
   constructor(call) {
     this.#call = call;
-    const values = [...SUBJECTS.map((key) => call.arguments[key]), ...Object.values(call.arguments)];
+    const values = [
+      ...SUBJECTS.map((key) => call.arguments[key]),
+      ...Object.values(call.arguments),
+    ];
     const subject = values.find((value) => typeof value === "string") ?? "";
     const summary = h(
       "summary",
@@ -34,6 +38,14 @@ export class Tool {
     fill(this.#note, state);
   }
 
+  deny() {
+    this.#failure = "denied";
+  }
+
+  end(failed) {
+    this.mark(failed ? this.#failure : "done");
+  }
+
   write(text) {
     this.#output = (this.#output + text).slice(-LIVE_CHARACTERS);
     if (this.node.open) this.#drawOutput();
@@ -41,7 +53,7 @@ export class Tool {
 
   finish(result) {
     this.#result = result;
-    this.mark(result.is_error ? "failed" : "done");
+    this.end(result.is_error);
     if (!result.is_error && this.#diff) fill(this.#note, diffCounts(this.#diff));
     this.#draw();
   }

@@ -13,6 +13,7 @@ export class Transcript {
   #awaited = null; // holds the place of a reply that has not begun
   #replies = new Map(); // still streaming, by message id
   #tools = new Map(); // without a result, by call id
+  #asked = new Map(); // those that wait for an approval, by its id
 
   take(event) {
     switch (event.type) {
@@ -25,11 +26,15 @@ export class Transcript {
       case "tool_delta":
         return this.#tools.get(event.id)?.write(event.text);
       case "approval_requested":
+        this.#asked.set(event.id, this.#tool(event.call));
         return this.#tool(event.call).mark("waiting");
+      case "approval_resolved":
+        if (!event.allowed && event.by !== "withdrawal") this.#asked.get(event.id)?.deny();
+        return this.#asked.delete(event.id);
       case "tool_start":
         return this.#tool(event.call).mark("running");
       case "tool_end":
-        return this.#tools.get(event.call_id)?.mark(event.is_error ? "failed" : "done");
+        return this.#tools.get(event.call_id)?.end(event.is_error);
       case "message_end":
         return this.#message(event);
       case "entry_added":
@@ -98,7 +103,7 @@ export class Transcript {
       this.#tool({ id: message.call_id, name: message.name, arguments: {} }).finish(message);
       this.#tools.delete(message.call_id);
     } else if (message.role === "user") {
-      const content = contentOf(message.content, (text) => h("p", { dir: "auto" }, text));
+      const content = contentOf(message.content, (text) => h("p", text));
       add(this.node, h("article.prompt", { "aria-label": "You" }, content));
       this.#byline = null;
       if (this.#awaited) this.#await();

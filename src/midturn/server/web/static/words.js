@@ -2,13 +2,18 @@
 
 export const KEYS = ["agent", "model", "effort", "permission"];
 
-const UNITS = [["d", 86400], ["h", 3600], ["m", 60]];
+const UNITS = [
+  ["d", 86400],
+  ["h", 3600],
+  ["m", 60],
+];
 const HIDDEN = /[\0-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069]/g;
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 
 export const amount = (count) => compact.format(count).replace("K", "k");
 export const spaced = (name) => name.replaceAll("_", " ");
-export const capital = (text) => text[0].toUpperCase() + text.slice(1);
+export const capital = (text) =>
+  text.replace(/^[a-z](?=[a-z]*(?: |$))/, (first) => first.toUpperCase());
 export const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 export const dollars = (cost) => `$${cost.toFixed(cost > 0 && cost < 0.01 ? 4 : 2)}`;
 export const dotted = (...parts) => parts.filter(Boolean).join(" · ");
@@ -28,7 +33,10 @@ export function valueText(key, value) {
 
 export const changesText = (changes) =>
   Object.entries(changes)
-    .map(([key, { previous, value }]) => `${key} ${valueText(key, previous)} → ${valueText(key, value)}`)
+    .map(
+      ([key, { previous, value }]) =>
+        `${key} ${valueText(key, previous)} → ${valueText(key, value)}`,
+    )
     .join(", ");
 
 /** Who serves a step, from a config or a reply. */
@@ -39,4 +47,7 @@ export const serverText = ({ agent, model }) =>
 export const visible = (text) =>
   text
     .replaceAll("\r\n", "\n")
-    .replace(HIDDEN, (mark) => `‹${mark.charCodeAt(0).toString(16).toUpperCase().padStart(2, "0")}›`);
+    .replace(
+      HIDDEN,
+      (mark) => `‹${mark.charCodeAt(0).toString(16).toUpperCase().padStart(2, "0")}›`,
+    );
