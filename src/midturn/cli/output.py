@@ -3,7 +3,6 @@
 import asyncio
 import os
 import select
-import shutil
 import sys
 import time
 from typing import TextIO
@@ -80,6 +79,8 @@ async def feed_json(value: object) -> None:
 
 
 def columns() -> int:
+    import shutil
+
     return max(shutil.get_terminal_size().columns, MIN_COLUMNS)
 
 

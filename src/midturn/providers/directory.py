@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -48,7 +49,7 @@ class Directory:
         self._targets: dict[tuple[str, str, str | None], Target] = {}
         self.discovered: dict[str, list[str]] = {}  # what local servers said that they have
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         return list(dict.fromkeys([*self._settings.providers, *BUILTIN]))
 

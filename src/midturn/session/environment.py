@@ -42,7 +42,7 @@ class Environment(Struct, frozen=True):
         extensions = await load_extensions(services.installed_extensions, folders)
         providers = extensions.providers | loaded.settings.providers
         settings = replace(loaded.settings, providers=providers)
-        elsewhere = (file for file in services.store.files if home.data not in Path(file).parents)
+        elsewhere = (file for file in services.store.files if not file.startswith(f"{home.data}/"))
         secrets = (*settings.sandbox.secrets, *elsewhere)
         workspace = Workspace(
             cwd,

@@ -1,7 +1,9 @@
 """Python modules that add hooks, tools, commands and providers to a session."""
 
+import os
 import sys
 from collections.abc import Awaitable, Callable, Collection, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -96,12 +98,20 @@ async def load_extensions(installed: Sequence[Any], folders: Sequence[Path]) -> 
 
 def installed_extensions() -> list[Any]:
     # Importing `importlib.metadata` would add a tenth to a short run, so first see if any is named.
-    declarations = (path for folder in sys.path for path in Path(folder).glob("*/entry_points.txt"))
-    if not any(ENTRY_POINTS.encode() in path.read_bytes() for path in declarations):
+    if not any(ENTRY_POINTS.encode() in text for folder in sys.path for text in _declared(folder)):
         return []
     from importlib.metadata import entry_points
 
     return sorted(entry_points(group=ENTRY_POINTS), key=lambda point: point.name)
+
+
+def _declared(folder: str) -> Iterator[bytes]:
+    """The entry points of each distribution in `folder`."""
+    with suppress(OSError):
+        for name in os.listdir(folder or "."):  # noqa: PTH208 (a glob takes ten times as long)
+            if name.lower().endswith((".dist-info", "egg-info")):
+                with suppress(OSError):
+                    yield Path(folder, name, "entry_points.txt").read_bytes()
 
 
 def _sources(

@@ -1,5 +1,6 @@
 """The settings in force: the user's, under a trusted project's."""
 
+from functools import lru_cache
 from pathlib import Path
 
 import msgspec
@@ -20,8 +21,7 @@ class Loaded(Struct, frozen=True):
 
 def load_settings(home: Home, project: Path | None) -> Loaded:
     """`project` is the working folder. Raises `InvalidInput` for a broken file."""
-    table = parse(read_text(home.settings), home.settings)
-    user = msgspec.convert(table, Settings) if table else Settings()
+    table, user = _parsed(read_text(path := home.settings), path)
     folder = project_folder(project, home) if project else None
     if folder is None:
         return Loaded(user, [], trusted=project is not None and is_trusted(home, project))
@@ -38,6 +38,13 @@ def load_settings(home: Home, project: Path | None) -> Loaded:
         for key in only_tightening(own, user)
     ]
     return Loaded(msgspec.convert(_merged(table, own), Settings), notices, trusted=True)
+
+
+@lru_cache(maxsize=1)
+def _parsed(text: str, path: Path) -> tuple[Table, Settings]:
+    """Each new session reads the user's file, which has seldom changed."""
+    table = parse(text, path)
+    return table, msgspec.convert(table, Settings) if table else Settings()
 
 
 def _merged(under: Table, over: Table) -> Table:

@@ -12,10 +12,12 @@ PROJECT_FOLDER = ".midturn"
 
 def up_to_root(cwd: Path) -> list[Path]:
     """From `cwd` up to its repository's root. Outside a repository, `cwd` alone."""
-    cwd = cwd.resolve()
-    folders = [cwd, *cwd.parents]
-    root = next((n for n, folder in enumerate(folders) if os.path.lexists(folder / ".git")), 0)
-    return folders[: root + 1]
+    folders = [os.path.realpath(cwd)]  # as text: `Path` would double the cost of a new session
+    while not os.path.lexists(f"{folders[-1]}/.git"):
+        if folders[-1] == "/":
+            return [Path(folders[0])]
+        folders.append(folders[-1].rpartition("/")[0] or "/")
+    return [*map(Path, folders)]
 
 
 def project_folder(cwd: Path, home: Home | None = None) -> Path | None:
