@@ -160,7 +160,7 @@ class SessionHost:
         await self._journal.must(lambda draft: mark_started(draft, call, summary))
 
     async def measured(self, tokens: int, window: int) -> None:
-        await self._journal.must(lambda d: d.set(context_tokens=tokens, context_window=window))
+        await self._journal.soon(lambda d: d.set(context_tokens=tokens, context_window=window))
 
     def has_hook(self, name: str) -> bool:
         return self._hooks.has(name, self._journal.state.active.agent)

@@ -16,6 +16,7 @@ from midturn.session.tasks import spawn, uninterrupted
 from midturn.store.protocol import Store
 
 RETRY_SECONDS = 1.0
+SOON_SECONDS = 0.002
 
 
 class Journal:
@@ -62,14 +63,14 @@ class Journal:
         await self.flush()
 
     async def soon(self, write: Callable[[Draft], None]) -> None:
-        """Like `must`, but it shares the caller's next commit, if that comes before any waiting.
+        """Like `must`, but it shares the caller's next commit, if that comes in a moment.
 
         So a step takes two commits, not five. An observer must get its say in between.
         """
         if self.observers or self.closed:
             return await self.must(write)
         self._owed.append(write)
-        asyncio.get_running_loop().call_soon(self._pay)
+        asyncio.get_running_loop().call_later(SOON_SECONDS, self._pay)
         return None
 
     async def flush(self) -> None:

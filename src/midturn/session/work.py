@@ -1,6 +1,7 @@
 """The work of one turn: prompting the runner until nothing is left to answer."""
 
 import asyncio
+from collections.abc import Callable
 
 from midturn.agents.protocol import Prompt
 from midturn.core.entries import MessageEntry
@@ -75,9 +76,12 @@ class Work:
                     return True
                 raise
         interrupted, live.interrupted = live.interrupted, False
-        await parts.journal.must(host.remembering())
-        await self.close_step("the settings changed" if interrupted else "the agent stopped")
-        return interrupted and not self._answered()
+        await parts.journal.soon(host.remembering())
+        if not interrupted:
+            await parts.journal.soon(self._closing("the agent stopped"))  # with the turn's end
+            return False
+        await self.close_step("the settings changed")
+        return not self._answered()
 
     async def _prompt(self) -> None:
         parts = self._parts
@@ -147,6 +151,9 @@ class Work:
             await parts.journal.must(lambda draft: _forget(draft, delivery.agent.name))
 
     async def close_step(self, why: str, error: str | None = None) -> None:
+        await self._parts.journal.must(self._closing(why, error))
+
+    def _closing(self, why: str, error: str | None = None) -> Callable[[Draft], None]:
         reply = self._parts.host.unfinished_reply("error" if error else "aborted", error)
 
         def write(draft: Draft) -> None:
@@ -154,7 +161,7 @@ class Work:
                 steps.record(draft, reply)
             steps.close_step(draft, why)
 
-        await self._parts.journal.must(write)
+        return write
 
     def _answered(self) -> bool:
         """Whether an interruption came only after the last word. Only our own agent can tell."""
