@@ -8,7 +8,8 @@ from msgspec import Struct
 from midturn.core.config import NATIVE, Effort
 
 
-class Tagged(Struct, frozen=True, tag_field="type"):
+# Messages, entries and events hold no cycles, so the collector need not walk a long history.
+class Tagged(Struct, frozen=True, tag_field="type", gc=False):
     """A member of a union that is told apart by `type`."""
 
     @property
@@ -60,7 +61,7 @@ class Usage(Struct, frozen=True):
         return Usage(*(getattr(self, f) + getattr(other, f) for f in self.__struct_fields__))
 
 
-class _Message(Struct, frozen=True, tag_field="role"):
+class _Message(Struct, frozen=True, tag_field="role", gc=False):
     @property
     def role(self) -> str:
         return str(self.__struct_config__.tag)
