@@ -1,9 +1,11 @@
 """Runs the groups of benchmarks that are named, or all."""
 
 import argparse
+import asyncio
 import os
 import platform
 import resource
+import signal
 import tempfile
 from importlib import import_module
 from pathlib import Path
@@ -28,6 +30,8 @@ GROUPS = (
 
 
 async def main(groups, runs):
+    # As at Ctrl-C, so that no daemon is left behind.
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, asyncio.current_task().cancel)
     print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
     for group in groups:
         # Not under /tmp, which may be in memory and so make every commit free.

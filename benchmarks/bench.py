@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import subprocess
 import sys
 import time
 from dataclasses import dataclass
@@ -43,6 +44,8 @@ class Bench:
             "PATH": "/usr/bin:/bin",
             "LANG": "C.UTF-8",
         }
+        # Or it would count as a part of this checkout.
+        subprocess.run(["git", "init", "--quiet", self.project], env=self.env, check=True)
         self.settings = self.home / "midturn/settings.toml"
         self.write(
             self.settings,
