@@ -13,7 +13,9 @@ import pytest
 from midturn.testing import Call, Failure, Hold, Reply
 from midturn.testing.script import PATIENCE, Progress
 from tests.support.cli import PROGRAM, real
+from tests.support.daemons import serving
 from tests.support.scripted_acp import scripted_agent
+from tests.support.sessions import until
 
 pytestmark = pytest.mark.slow
 MCP_SERVER = str(Path(__file__).parents[2] / "tools" / "mcp_server.py")
@@ -291,3 +293,16 @@ async def test_commands_images_files_and_tool_servers_reach_the_model(
     assert (request.effort, len(request.images)) == ("high", 1)
     assert all(words in request.text for words in ("/tmp is full", "unsaved words", "file:///b.py"))
     assert any(name.endswith("add") for name in request.tools)
+
+
+async def test_through_a_daemon_a_turn_outlives_the_editor(editor, server, project):
+    server.script(Reply(["Still ", "here"], hold=(hold := Hold())))
+    async with serving() as (daemon, runtime):
+        async with editor("--url", daemon.url) as client:
+            await client.new(project)
+            turn = client.prompt("Work on")
+            await client.sees(lambda: client.text() == "Still ")
+        with pytest.raises(ConnectionError):
+            await turn
+        hold.release()
+        assert (await until(await runtime.resume(client.id), "turn_end")).outcome == "done"
