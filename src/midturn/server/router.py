@@ -92,7 +92,8 @@ class Router:
             except MidturnError as error:
                 if reach != "anywhere":
                     raise  # the sender looks again
-                await patience.bear(error, repeatable=repeatable)
+                owner = None if isinstance(place, Session) else place
+                await patience.bear(error, repeatable=repeatable, owner=owner)
 
     async def _place(self, session_id: str, reach: Reach) -> Session | RemoteRuntime:
         node = self._node
