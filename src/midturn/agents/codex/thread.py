@@ -88,6 +88,8 @@ class Thread:
 
     async def start_turn(self, config: Config, input: list[Json], client_id: str) -> None:
         params = {name: v for key in KEYS for name, v in self._params(config, key).items()}
+        if self._mode and self._mode.profile == params["permissions"]:
+            del params["permissions"]  # naming it makes Codex load its whole config again
         await self.request("turn/start", input=input, clientUserMessageId=client_id, **params)
         self._has_history = True
 
@@ -122,8 +124,10 @@ class Thread:
 
     async def _policy(self, permission: Permission) -> Policy:
         root, home = self._workspace.root, self._codex_home
-        own = await self._codex.request("config/read", {"cwd": str(root), "includeLayers": True})
-        listed = await self._codex.request("hooks/list", {"cwds": [str(root)]})
+        own, listed = await asyncio.gather(
+            self._codex.request("config/read", {"cwd": str(root), "includeLayers": True}),
+            self._codex.request("hooks/list", {"cwds": [str(root)]}),
+        )
         hooks = [hook for folder in listed["data"] for hook in folder["hooks"]]
         policy = await asyncio.to_thread(policy_for, permission, self._workspace, home, own, hooks)
         if not self._trusted:
