@@ -165,3 +165,23 @@ async def test_control_sequences_are_shown_and_not_obeyed(server):
     for each in (ran, *others, await cli("status", evil)):
         assert r"\x1b" in each.out + each.err
         assert not set(each.out + each.err) & set("\x1b\x07\r\x9b\u202e")
+
+
+async def test_a_json_run_names_its_session_on_stderr():
+    ran = await cli("run", "--json", "hi")
+    assert (await cli("status", ran.err.split()[1])).code == 0
+
+
+async def test_at_the_cost_limit_it_prints_a_command_that_can_go_on(server, add_settings):
+    add_settings("[providers.chat.models.dear]\nprices = { input = 1e6, output = 1e6 }")
+    server.script(Reply(calls=[LS]))
+    ran = await cli("run", "--name", "a", "--model", "chat/dear", "--cost-limit", "1", "hi")
+    assert ran.err.endswith("midturn run --session a --cost-limit DOLLARS continue\n")
+    ran = await cli("run", "--session", "a", "--cost-limit", "1e9", "--effort", "low", "continue")
+    assert (ran.out, ran.err.count("chat/dear")) == ("ok\n", 1)
+
+
+async def test_an_edit_is_shown_as_an_edit(server, project):
+    (project / "a.txt").write_text("old")
+    server.script(Reply(calls=[Call("edit", {"path": "a.txt", "old_text": "o", "new_text": "b"})]))
+    assert "• edit a.txt" in (await cli("run", "--permission", "auto", "hi")).err

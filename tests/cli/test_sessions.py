@@ -169,3 +169,11 @@ async def test_a_tool_server_is_added_to_an_open_session_and_removed(server, ses
     assert after == before
     await session.close()
     assert (await cli("mcp", "add", session.id, "kit", "true")).code == 1
+
+
+async def test_status_keeps_its_usage_within_a_narrow_terminal(monkeypatch):
+    await cli("run", "--name", "a", "--model", "responses/alpha", "hi")
+    monkeypatch.setenv("COLUMNS", "40")
+    lines = (await cli("status", "a")).out.splitlines()
+    assert (lines[-3].split()[0], lines[-2]) == ("input", "responses/alpha")
+    assert all(len(line) <= 40 for line in lines if line != str(Path.cwd()))

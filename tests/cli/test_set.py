@@ -62,7 +62,10 @@ async def test_bad_input_and_dry_runs_change_nothing(stored):
     before = (await cli("status", "a", "--json")).json
     for change, said in [
         (["modle=x"], "did you mean model"),
+        (["a=b"], "unknown key 'a'; choices: agent"),
+        ([], "give a session, then KEY=VALUE"),
         (["high"], "KEY=VALUE"),
+        (["effort=low", "fallback=cdoex"], "did you mean codex"),
         (["effort=low", "effort=high"], "twice"),
         (["effort=low", "cost_limit=-1"], "cost_limit"),
         (["effort=low", "cost_preset=cheap"], "unknown preset"),
@@ -80,7 +83,7 @@ async def test_bad_input_and_dry_runs_change_nothing(stored):
 @pytest.mark.slow
 async def test_only_save_default_touches_the_settings(stored, home):
     await cli("set", "a", "model=gem/beta")
-    await cli("set", "a", "effort=low", "--save-default")
+    assert "Saved" in (await cli("set", "a", "effort=low", "--save-default")).err
     assert tomllib.loads((home / "settings.toml").read_text())["defaults"] == {"effort": "low"}
 
 
@@ -146,3 +149,7 @@ async def test_status_gives_the_four_views(server, session, monkeypatch, columns
     lines = (await cli("status", session.id[:6])).out.splitlines()
     assert shown in lines
     assert "pending  model=gem/beta (save point)" in lines
+
+
+async def test_an_effort_that_the_model_will_not_get_says_so(stored):
+    assert "high (not sent)" in (await cli("set", "a", "model=chat/new", "effort=high")).out

@@ -27,6 +27,15 @@ async def test_each_command_has_help_that_fits_80_columns(name):
 async def test_an_unknown_command_gets_its_near_match():
     assert "did you mean status" in (await cli("stauts")).refusal
     assert "midturn run" in (await cli("fix the bug")).refusal
+    assert "--continue" in (await cli("resume")).refusal
+
+
+async def test_shared_options_may_stand_before_the_command(tmp_path):
+    store = tmp_path / "other.db"
+    await cli("--store", store, "run", "--name", "a", "hi")
+    assert [each["name"] for each in (await cli(f"--store={store}", "--json", "sessions")).json]
+    assert "no process has" in (await cli("--store", store, "mcp", "remove", "a", "b")).err
+    assert (await cli("--json", "sessions")).json == []
 
 
 @pytest.mark.slow
@@ -83,6 +92,7 @@ async def test_agents_says_how_to_get_one_that_is_missing():
     out = " ".join((await cli("agents")).out.split())
     assert "native native ready" in out
     assert "npm install -g @anthropic-ai/claude-code" in out
+    assert "settings.toml" not in out
 
 
 @pytest.mark.slow
@@ -151,3 +161,10 @@ async def test_the_demo_works_with_nothing_of_the_users(server, home, monkeypatc
     assert sandbox or "no sandbox here" in ran.out
     assert max(map(len, ran.out.splitlines())) <= 80
     assert [path.name for path in home.iterdir()] == ["settings.toml"]
+
+
+@pytest.mark.slow
+async def test_a_missing_extra_is_installed_into_this_python(monkeypatch):
+    monkeypatch.setattr("midturn.cli.doctor.EXTRAS", {"mcp": "no_such_module"})
+    advice = (await cli("doctor", "--json")).json[-1]["detail"]
+    assert sys.executable in advice and advice.endswith("'midturn[mcp]'")

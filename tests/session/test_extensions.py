@@ -58,7 +58,7 @@ async def test_reload_swaps_the_code_and_keeps_the_session(home, runtime, projec
     ("name", "text", "message"),
     [
         ("extensions/greeter.py", "\ndef setup(api):\n    1 / 0", "greeter.py, line 3, is broken"),
-        ("extensions/greeter.py", "def setup(", "line 1"),
+        ("extensions/greeter.py", "def setup(", "line 1, is broken: SyntaxError: .* closed$"),
         ("extensions/other.py", "x = 1", "setup"),
         ("settings.toml", "[defaults\n", "line 1"),
     ],
@@ -109,3 +109,8 @@ async def test_a_template_is_a_command(home, runtime, project, server):
     assert (await server.request(0)).text == "Review a.py closely."
     with pytest.raises(midturn.NotFound, match="did you mean review"):
         await session.command("reveiw")
+
+
+async def test_a_name_in_place_of_a_tool_is_refused(session):
+    with pytest.raises(midturn.InvalidInput, match="reconfigure"):
+        session.set_tools(["read"])

@@ -17,7 +17,7 @@ async def test_a_spent_quota_moves_down_the_list_within_the_turn(session, server
     assert len(server.requests[-1].results) == 1
     change = await until(session, "config_changed")
     assert (change.source, change.changes["model"].previous) == ("fallback", "anthro/alpha")
-    assert "anthro/alpha failed" in change.reason
+    assert "anthro/alpha failed" in change.reason and change.reason.count("alpha") == 1
     assert "OPENAI_API_KEY" in (await until(session, "notice")).text
 
 
@@ -110,7 +110,25 @@ async def test_a_cost_limit_can_apply_a_cheaper_preset_that_never_widens(costly,
     assert [event.source for event in await stored_events(costly, "config_changed")] == ["limit"]
 
 
-@pytest.mark.parametrize("values", [{"cost_limt": 1}, {"cost_limit": -1}, {"after_plan": "none"}])
-async def test_a_bad_policy_is_refused(session, values):
-    with pytest.raises(midturn.InvalidInput):
+async def test_a_cost_limit_says_once_that_it_cannot_count_a_model(session, server):
+    await session.set_policy(cost_limit=1)
+    server.script(Reply(calls=[LS]))
+    await ask(session)
+    [notice] = await stored_events(session, "notice")
+    assert "anthro/alpha has no prices" in notice.text
+
+
+@pytest.mark.parametrize(
+    ("values", "cause"),
+    [
+        ({"cost_limt": 1}, "did you mean cost_limit"),
+        ({"cost_limit": -1}, "cost_limit: expected a number > 0"),
+        ({"after_plan": "none"}, "unknown preset"),
+        ({"fallback": "codex"}, "fallback: expected a list, got text"),
+        ({"fallback": ["Claude:sonnet", "cdoex"]}, "did you mean codex"),
+        ({"fallback": ["opnai/gpt-5"]}, "did you mean openai"),
+    ],
+)
+async def test_a_bad_policy_is_refused(session, values, cause):
+    with pytest.raises(midturn.InvalidInput, match=cause):
         await session.set_policy(**values)

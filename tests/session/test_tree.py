@@ -152,3 +152,13 @@ async def test_labels_and_names(runtime, session, project, two_turns):
         await other.rename("mine")
     with pytest.raises(midturn.NotFound):
         await session.label("nothing", "x")
+
+
+async def test_a_label_names_its_entry_until_it_is_cleared(session, server, two_turns):
+    await session.label(await entry_of(session, "first answer"), "good")
+    await session.navigate("good")
+    await ask(session, "third question")
+    assert "first answer" in server.requests[-1].text and "second" not in server.requests[-1].text
+    await session.label("good", None)
+    with pytest.raises(midturn.NotFound):
+        await session.fork("good")

@@ -203,3 +203,14 @@ async def test_the_users_own_command_is_shown_to_the_model(session, server):
     assert (await session.shell("echo mine > f; cat f")).text.strip() == "mine"
     await ask(session)
     assert "$ echo mine > f; cat f\nmine" in server.requests[0].text
+
+
+async def test_the_title_is_the_first_paragraph_of_the_first_prompt(session):
+    await ask(session, "\n\nWhy does\r\nit fail?\r\n \r\nTraceback: piped in")
+    assert (await session.status()).title == "Why does it fail?"
+
+
+async def test_a_path_in_place_of_an_image_is_refused_and_not_stored(session):
+    with pytest.raises(midturn.InvalidInput, match=r"midturn\.Image"):
+        await session.prompt("Look", images=["shot.png"])
+    assert await outline(session) == ["config"]

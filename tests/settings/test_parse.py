@@ -67,6 +67,8 @@ def test_a_file_as_people_save_it_gives_the_clean_result(home, put, text):
         ('efforts = ["off", "low"]', "context_window = 0", 12, ">= 1"),
         ("ask =", "asks =", 15, "did you mean ask"),
         ('effort = "high"', "cost_limit = -1", 2, "cost_limit: expected a number > 0"),
+        ("[defaults]", "", 2, "effort belongs under a line that says [defaults]"),
+        ("[mcp.docs]", "[providers.x.models.gpt-4.1]", 17, '[providers.x.models."gpt-4.1"]'),
         ("[mcp.docs]", "[[mcp.docs]]", 17, "expected a table"),
     ],
 )

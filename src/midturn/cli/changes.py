@@ -47,10 +47,11 @@ class Changes(Struct, frozen=True):
             preset = self.policy.get(key)
             if preset and preset not in (presets := (await session.choices()).presets):
                 raise InvalidInput.unknown("preset", preset, presets)
-        receipt = await session.reconfigure(self.patch, **how) if self.patch else None
         if self.policy and not how.get("dry_run"):
+            if self.patch:
+                await session.reconfigure(self.patch, **how | {"dry_run": True})
             await session.set_policy(**self.policy)
-        return receipt
+        return await session.reconfigure(self.patch, **how) if self.patch else None
 
 
 def _key(written: str) -> str:

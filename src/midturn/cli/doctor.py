@@ -27,6 +27,7 @@ from midturn.providers.directory import Directory
 from midturn.providers.http import Http
 from midturn.runtime.open import open_runtime
 from midturn.session.environment import Environment
+from midturn.settings.extras import install_command
 from midturn.settings.home import Home
 from midturn.settings.layers import Loaded, load_settings
 from midturn.settings.schema import Settings
@@ -154,7 +155,7 @@ def _extras() -> Iterator[Finding]:
         if find_spec(module):
             yield Finding("extras", extra, "ok", "installed")
         else:
-            yield Finding("extras", extra, "absent", f"pip install 'midturn[{extra}]'")
+            yield Finding("extras", extra, "absent", install_command(extra))
 
 
 def _report(findings: list[Finding]) -> list[str]:

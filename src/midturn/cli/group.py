@@ -61,6 +61,17 @@ SECTIONS = {
 COMMANDS = {name: (place, line) for rows in SECTIONS.values() for name, place, line in rows}
 NAME_WIDTH = max(map(len, COMMANDS))
 OWN_OPTIONS = ("-h", "--help", "--version")
+# What may also stand before a command's name, with the number of words that it takes.
+SHARED_OPTIONS = {"--url": 2, "--store": 2, "--json": 1}
+# Commands that other programs have.
+HINTS = {
+    "help": "try midturn --help, or midturn COMMAND --help",
+    "version": "try midturn --version",
+    "resume": "try midturn --session SESSION, or midturn --continue",
+    "list": "try midturn sessions",
+    "login": "midturn doctor says which keys and logins it looks for",
+    "config": "midturn doctor says where the settings are",
+}
 
 # Starting makes many objects and no garbage. `run_async` lowers this again for long work.
 STARTING_GC_THRESHOLD = 500_000
@@ -97,6 +108,7 @@ class Midturn(click.Group):
             return PIPE_CLOSED
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        args = _command_first(args)
         bare = not args or (args[0].startswith("-") and args[0] not in OWN_OPTIONS)
         completing_a_command = ctx.resilient_parsing and not args
         chats = bare and not completing_a_command
@@ -127,11 +139,24 @@ class Midturn(click.Group):
         return commands + click.Command.shell_complete(self, ctx, incomplete)
 
 
+def _command_first(args: list[str]) -> list[str]:
+    """`--store X sessions` as `sessions --store X`."""
+    start = 0
+    while start < len(args) and (option := args[start].partition("="))[0] in SHARED_OPTIONS:
+        start += 1 if option[1] else SHARED_OPTIONS[option[0]]
+    if start >= len(args) or args[start].startswith("-"):
+        return args
+    end = start + (2 if args[start] == "mcp" else 1)
+    return [*args[start:end], *args[:start], *args[end:]]
+
+
 def _refuse(name: str) -> NoReturn:
     from midturn.core.errors import InvalidInput, near_matches
 
     if " " in name:
         hint = "to run a prompt: midturn run PROMPT"
+    elif name in HINTS:
+        hint = HINTS[name]
     elif near := near_matches(name, COMMANDS):
         hint = f"did you mean {' or '.join(near)}?"
     else:

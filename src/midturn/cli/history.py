@@ -38,7 +38,7 @@ async def compact(
 @json_option
 @with_runtime("moving to the entry", brief=False)
 async def navigate(runtime: Runtime, name: str, entry: str, summarize: bool, as_json: bool) -> None:
-    """Go on from ENTRY, an id from `midturn log`; for one of your prompts, from just before it.
+    """Go on from ENTRY, an id or a label in `midturn log`; for a prompt, from just before it.
 
     The branch brings back its own config, but never a wider permission.
     """

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from midturn.cli.output import columns
-from midturn.cli.text import Style, headed, one_line, paint, safe, table, wrap
+from midturn.cli.text import Style, headed, one_line, paint, safe, table, width_of, wrap
 from midturn.cli.words import (
     SHORT_ID,
     ago,
@@ -39,6 +39,8 @@ def receipt_lines(receipt: Receipt) -> list[str]:
             value = requested if bucket == "unsupported" else f"{requested} (stays {effective})"
         elif setting.requested in (None, setting.effective):
             value = effective
+        elif key == "effort" and setting.effective is None:
+            value = f"{requested} (not sent)"
         else:
             value = f"{requested} (runs as {effective})"
         fate = paint(bucket, BUCKETS[bucket]) + (
@@ -73,10 +75,11 @@ def phase_text(status: Status) -> str:
 def status_lines(status: Status) -> list[str]:
     name = [paint(one_line(status.name), "bold")] if status.name else []
     facts = [phase_text(status), f"turn {status.turn}", f"revision {status.revision}"]
-    lines = ["  ".join([*name, status.id, " · ".join(facts)])]
+    lines = _joined("  ", "  ".join([*name, status.id]), " · ".join(facts))
     if status.title:
         lines.append(one_line(status.title, columns()))
-    lines.append(paint(f"{one_line(status.cwd)} · changed {ago(status.updated)}", "dim"))
+    place = _joined(" · ", one_line(status.cwd), f"changed {ago(status.updated)}")
+    lines += [paint(line, "dim") for line in place]
     for section in (_views(status), table(list(_details(status))), _usage(status)):
         lines += ["", *section] if section else []
     return lines
@@ -85,10 +88,12 @@ def status_lines(status: Status) -> list[str]:
 def approval_lines(approval: ApprovalRequested) -> list[str]:
     """All that an answer allows, uncut."""
     action = approval.action
-    lines = remark("approval", action.summary + (f" ({action.why})" if action.why else ""))
+    spelled_out = action.reach == "plan" and approval.call.arguments
+    summary = "a plan" if spelled_out else action.summary
+    lines = remark("approval", summary + (f" ({action.why})" if action.why else ""))
     if action.command and (action.command not in action.summary or "\n" in action.command):
         lines += [f"  {line}" for line in safe(action.command).split("\n")]
-    if action.reach == "plan":
+    if spelled_out:
         for value in approval.call.arguments.values():
             lines += [f"  {line}" for line in safe(str(value)).split("\n")]
     for line in safe(action.diff or "").rstrip("\n").split("\n") if action.diff else ():
@@ -96,6 +101,11 @@ def approval_lines(approval: ApprovalRequested) -> list[str]:
     if approval.preset:
         lines.append(f"Allowing it applies the preset {one_line(approval.preset)}.")
     return lines
+
+
+def _joined(gap: str, *parts: str) -> list[str]:
+    """On one line, if they fit."""
+    return [line] if width_of(line := gap.join(parts)) <= columns() else list(parts)
 
 
 def _preview_lines(preview: Preview) -> list[str]:
@@ -158,6 +168,13 @@ def _usage(status: Status) -> list[str]:
         ]
         for served, usage in status.usage.items()
     ]
+    if not rows:
+        return []
     if len(rows) > 1:
         rows.append(["total", "", "", "", dollars(status.cost)])
-    return headed(["served by", "input", "cached", "output", "cost"], rows) if rows else []
+    headings = ["input", "cached", "output", "cost"]
+    if max(map(width_of, wide := headed(["served by", *headings], rows))) <= columns():
+        return wide
+    # Too narrow: each name stands above its figures.
+    top, *figures = headed(["", *headings], [["", *row[1:]] for row in rows])
+    return [top, *(line for row, own in zip(rows, figures, strict=True) for line in (row[0], own))]

@@ -31,7 +31,6 @@ MOMENTS: dict[str, At] = {"now": "now", "next-turn": "next_turn"}
     "assignments",
     metavar="KEY=VALUE...",
     nargs=-1,
-    required=True,
     shell_complete=completed("assignments"),
 )
 @click.option(
@@ -63,6 +62,8 @@ async def set_(
 
     An empty value, or null, resets a key.
     """
+    if not assignments:
+        raise InvalidInput("give a session, then KEY=VALUE, such as: midturn set fix effort=high")
     changes = Changes.parse(assignments)
     moment = None if at is None else MOMENTS[one_of("value of --at", at, list(MOMENTS))]
     if changes.policy and how["save_default"]:
@@ -74,8 +75,11 @@ async def set_(
     _show(receipt, changes.policy, as_json)
     if how["dry_run"]:
         note(paint("A dry run: nothing was changed.", "dim"))
-    elif wait and (receipt.applied or receipt.deferred):
-        note(paint(await _await_effect(runtime, session, receipt.revision, before), "dim"))
+    elif receipt.applied or receipt.deferred:
+        if how["save_default"]:
+            note(paint("Saved as the default for new sessions.", "dim"))
+        if wait:
+            note(paint(await _await_effect(runtime, session, receipt.revision, before), "dim"))
     if not receipt.ok:
         leave(Code.FAILED)
 

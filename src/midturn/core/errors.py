@@ -5,7 +5,9 @@ from typing import Any, ClassVar, Literal, Self
 
 from msgspec import Struct
 
-MAX_LISTED_CHOICES = 12
+MAX_LISTED_CHOICES = 20
+LEAST_LIKENESS = 0.65  # two swapped letters of three still match
+LEAST_FRAGMENT = 3  # fewer letters are part of too many words
 
 FailureKind = Literal["quota", "outage", "overflow", "auth", "invalid", "agent"]
 """Why a turn could not go on. Only `quota` and `outage` lead to a fallback."""
@@ -137,8 +139,10 @@ def near_matches(value: str, choices: Iterable[str]) -> list[str]:
 
     by_folded = {choice.casefold(): choice for choice in choices}
     wanted = value[:200].casefold()
-    close = difflib.get_close_matches(wanted, by_folded, n=3)
-    containing = [folded for folded in by_folded if wanted and wanted in folded]
+    close = difflib.get_close_matches(wanted, by_folded, n=3, cutoff=LEAST_LIKENESS)
+    containing = [
+        folded for folded in by_folded if len(wanted) >= LEAST_FRAGMENT and wanted in folded
+    ]
     return [by_folded[folded] for folded in dict.fromkeys(containing[:2] + close)][:3]
 
 

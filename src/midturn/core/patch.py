@@ -15,6 +15,18 @@ MAX_LIST_LENGTH = 1024
 MAX_OPTION_BYTES = 64 * 1024
 PATCH_KEYS = (*KEYS, "options", "preset")
 T = TypeVar("T", bound=str)
+_PLAIN_WORDS = {
+    "Expected": "expected",
+    " | null": "",
+    "`object`": "a table",
+    "`array`": "a list",
+    "`str`": "text",
+    "`int`": "a whole number",
+    "`float`": "a number",
+    "`bool`": "true or false",
+    "`bool | array`": "true, false or a list",
+    "`bool | str`": "true, false or text",
+}
 
 
 def parse_patch(
@@ -55,8 +67,16 @@ def parse_policy(current: Mapping[str, Any], values: Mapping[str, Any]) -> dict[
     try:
         policy = msgspec.convert(storable("the policy", merged), Policy, strict=False)
     except msgspec.ValidationError as error:
-        raise InvalidInput(f"invalid policy: {error}") from None
+        raise InvalidInput(in_plain_words(error)) from None
     return {name: getattr(policy, name) for name in merged}
+
+
+def in_plain_words(error: msgspec.ValidationError) -> str:
+    """Such as `cost_limit: expected a number, got text`."""
+    cause, _, place = str(error).partition(" - at `$.")
+    for python, plain in _PLAIN_WORDS.items():
+        cause = cause.replace(python, plain)
+    return f"{place.removesuffix('`')}: {cause}" if place else cause
 
 
 def clean_id(what: str, value: object) -> str:

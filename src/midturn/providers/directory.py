@@ -150,10 +150,12 @@ def _define(name: str, own: ProviderSettings, environ: Mapping[str, str]) -> Pro
         # A vendor's key does not go to a server that merely resembles that vendor's.
         if not key_envs and (like == name or not own.base_url):
             key_envs = builtin.key_envs
+    if api and api.lower() not in API_MODULES:
+        raise InvalidInput.unknown(f"{table}.api", api, API_MODULES)
     if not api or not base_url:
         raise InvalidInput(f"{table} needs `api` and `base_url`, or `like`", API_MODULES)
-    if api.lower() not in API_MODULES:
-        raise InvalidInput.unknown(f"{table}.api", api, API_MODULES)
+    if own.api_key_env and not own.api_key_env.isidentifier():  # not quoted, as it may be the key
+        raise InvalidInput(f"{table}.api_key_env takes the name of a variable that holds the key")
     if not _is_address(base_url.strip()):
         raise InvalidInput(f"the base_url of {table} must be an http:// or https:// address")
     provider = Provider(

@@ -17,6 +17,7 @@ from midturn.server.remote import cancel_all
 from midturn.server.transport import checked_url
 from midturn.server.web.page import WebPage
 from midturn.session.tasks import spawn
+from midturn.settings.extras import install_command
 from midturn.settings.token import read_token
 
 
@@ -84,7 +85,7 @@ class Daemon:
 
 
 async def _no_metrics(_: web.Request) -> web.Response:
-    raise NotFound("metrics need prometheus-client: pip install 'midturn[metrics]'")
+    raise NotFound(f"metrics need prometheus-client: {install_command('metrics')}")
 
 
 def _listen(host: str, port: int) -> socket.socket:

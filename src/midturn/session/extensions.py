@@ -78,6 +78,8 @@ class Extensions:
 def as_tool(tool: Tool | Callable[..., Any]) -> Tool:
     from midturn.tools.function import tool as from_function
 
+    if isinstance(tool, str):
+        raise InvalidInput("a name is not a tool; to choose by name, use reconfigure(tools=[...])")
     return from_function(tool) if callable(tool) else tool
 
 
@@ -90,8 +92,9 @@ async def load_extensions(installed: Sequence[Any], folders: Sequence[Path]) -> 
             await _called(getattr(loaded, "setup", loaded), extensions)
         except (Exception, SystemExit) as error:
             await extensions.shut_down()
+            why = f"{type(error).__name__}: {getattr(error, 'msg', error)}"
             raise InvalidInput(
-                f"the extension {_where(label, error)} is broken: {error!r}"
+                f"the extension {_where(label, error)} is broken: {' '.join(why.split())}"
             ) from error
     return extensions
 

@@ -6,7 +6,9 @@ import time
 from midturn.core.config import NATIVE, Config
 from midturn.core.errors import AgentError, InvalidInput
 from midturn.core.events import Notice
+from midturn.core.patch import one_of
 from midturn.core.state import Detour
+from midturn.providers.builtin import BUILTIN
 from midturn.session.journal import Journal
 from midturn.session.kit import Kit
 from midturn.session.proposal import Request
@@ -37,7 +39,8 @@ class Fallback:
         state = self._journal.state
         policy = self._kit.environment.policy(state.policy)
         self._failed.add((state.active.agent, state.active.model))
-        reason = f"{served.model or served.agent} failed: {error}"
+        who = served.model or served.agent
+        reason = f"{who} failed: {str(error).removeprefix(f'{who}: ')}"
         if policy.fallback and (state.config.agent, state.config.model) not in self._failed:
             # The user's own switch, held for the next turn, comes before any on the list.
             values = state.config.pick(("agent", "model"))
@@ -45,7 +48,7 @@ class Fallback:
         until = max(time.time() + policy.fallback_cooldown, error.resets_at or 0)
         detour = state.detour or Detour(state.config.agent, state.config.model, until)
         for candidate in policy.fallback:
-            agent, model = self._parse(candidate)
+            agent, model = _parse(candidate, self._kit)
             spent = (agent, model) in self._failed or (model is None and agent == served.agent)
             if candidate not in self._tried and not spent:
                 self._tried.add(candidate)
@@ -53,12 +56,6 @@ class Fallback:
                 if await self._switch(Request(values, "now", "fallback", reason, detour=detour)):
                     return True
         return await self._wait(error, policy.wait_for_quota)
-
-    def _parse(self, candidate: str) -> tuple[str, str | None]:
-        agent, _, model = candidate.strip().partition(":")
-        if agent in self._kit.environment.agents:
-            return agent, model or None
-        return NATIVE, candidate.strip()
 
     async def _switch(self, request: Request) -> bool:
         try:
@@ -69,7 +66,7 @@ class Fallback:
             if not receipt.failed:
                 return True
             problem = f"{receipt.settings[receipt.failed[0]].reason}"
-        target = ":".join(filter(None, request.values.values()))
+        target = ":".join(filter(None, request.values.values())).removeprefix(f"{NATIVE}:")
         await self._journal.emit(Notice("fallback", f"cannot go to {target}: {problem}"))
         return False
 
@@ -86,3 +83,23 @@ class Fallback:
             await asyncio.sleep(min(seconds, 0.25))
             seconds -= 0.25
         return True
+
+
+def check_candidate(candidate: str, kit: Kit) -> None:
+    """Refuse a misspelling now, and not on the day of the outage. A key or a program may come."""
+    agent, model = _parse(candidate, kit)
+    if agent != NATIVE or model is None:
+        return
+    provider, slash, _ = model.partition("/")
+    if not slash:
+        choices = [*kit.environment.agents, "PROVIDER/MODEL"]
+        raise InvalidInput.unknown("fallback", model.partition(":")[0], choices)
+    one_of("provider", provider, list(kit.environment.settings.providers | BUILTIN))
+
+
+def _parse(candidate: str, kit: Kit) -> tuple[str, str | None]:
+    written, _, model = candidate.strip().partition(":")
+    for agent in kit.environment.agents:
+        if agent.casefold() == written.casefold():
+            return agent, model or None
+    return NATIVE, candidate.strip()

@@ -21,7 +21,7 @@ from midturn.core.entries import CustomEntry, Entry, LabelEntry, MessageEntry
 from midturn.core.errors import InvalidInput, MidturnError, NotFound
 from midturn.core.events import Event
 from midturn.core.messages import CustomMessage, Image, ToolResult, content_of, well_formed
-from midturn.core.patch import clean_id, one_of, storable
+from midturn.core.patch import clean_id, in_plain_words, one_of, storable
 from midturn.core.policy import Policy
 from midturn.core.receipts import Receipt
 from midturn.core.resources import Resources, StreamOptions
@@ -195,7 +195,7 @@ class LocalSession(Session):
         return await self._resume(copied)
 
     async def label(self, entry: str, label: str | None) -> None:
-        target = await self._journal.store.entry(self.id, entry)
+        target = await tree.find(self._journal.store, self.id, entry)
         await self._write(
             LabelEntry(target.id, None if label is None else clean_id("a label", label))
         )
@@ -285,5 +285,5 @@ def _overridden(own: dict[str, Any], values: dict[str, Any], of: type[Any]) -> d
     try:
         checked = msgspec.convert(merged, of)
     except msgspec.ValidationError as error:
-        raise InvalidInput(str(error)) from None
+        raise InvalidInput(in_plain_words(error)) from None
     return {name: getattr(checked, name) for name in merged}

@@ -28,6 +28,7 @@ from midturn.core.permission import Permission, no_wider
 from midturn.core.state import Record, State
 from midturn.session.draft import Draft
 from midturn.session.environment import Environment
+from midturn.session.fallback import check_candidate
 from midturn.session.journal import Journal
 from midturn.session.kit import Kit
 from midturn.session.parts import Parts
@@ -173,6 +174,8 @@ def checked_policy(kit: Kit, own: Mapping[str, Any], values: Mapping[str, Any]) 
     for key in ("cost_preset", "after_plan"):
         if values.get(key) is not None and policy[key] not in presets:
             raise InvalidInput.unknown("preset", policy[key], presets)
+    for candidate in policy["fallback"] if values.get("fallback") else ():
+        check_candidate(candidate, kit)
     return policy
 
 

@@ -3,7 +3,8 @@
 from msgspec.structs import replace
 
 from midturn.core.context import Context, message_of
-from midturn.core.entries import BranchSummaryEntry, ConfigEntry, Entry
+from midturn.core.entries import BranchSummaryEntry, ConfigEntry, Entry, LabelEntry
+from midturn.core.errors import NotFound
 from midturn.core.events import Navigated
 from midturn.core.hooks import BeforeNavigateHook
 from midturn.core.messages import AssistantMessage, ToolResult, Usage, UserMessage, well_formed
@@ -16,9 +17,22 @@ from midturn.session.summaries import summarize
 from midturn.store.protocol import Store
 
 
+async def find(store: Store, session_id: str, reference: str) -> Entry:
+    """The entry with that id or start of an id, or else the one most recently given that label."""
+    try:
+        return await store.entry(session_id, reference)
+    except NotFound:
+        labels = [each for each in await store.entries(session_id) if isinstance(each, LabelEntry)]
+        current = {each.target: each.label for each in labels}
+        for each in reversed(labels):
+            if each.label == current[each.target] == reference:
+                return await store.entry(session_id, each.target)
+        raise
+
+
 async def landing(store: Store, session_id: str, reference: str) -> str | None:
     """Just before a user's message, so that it can be said another way; else after a whole step."""
-    entry = await store.entry(session_id, reference)
+    entry = await find(store, session_id, reference)
     if isinstance(message_of(entry), UserMessage):
         return entry.parent
     while later := await store.entries(session_id, after=entry.seq, limit=1):

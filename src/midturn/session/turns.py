@@ -1,6 +1,7 @@
 """What a session is busy with: starting it, queueing behind it, aborting it and ending it."""
 
 import asyncio
+import re
 from collections.abc import Callable, Coroutine, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -38,6 +39,8 @@ class Turns:
         hook = await self._parts.hooks.run(
             InputHook(text, tuple(images)), state.active.agent, f"{state.id}/{state.seq}"
         )
+        if not all(isinstance(image, Image) for image in hook.images):
+            raise InvalidInput("an image must be a midturn.Image(data in base64, media_type)")
         if not hook.text.strip() and not hook.images:
             raise InvalidInput("the prompt is empty")
         return await uninterrupted(
@@ -177,7 +180,9 @@ class Turns:
 
 
 def title_of(prompt: Message) -> str:
-    return " ".join(prompt.text[:PREVIEW_LENGTH].split())[:TITLE_LENGTH]
+    """Its first paragraph: what follows is often piped input, or an attached file."""
+    opening = re.split(r"\n\s*\n", prompt.text.lstrip()[:PREVIEW_LENGTH], maxsplit=1)[0]
+    return " ".join(opening.split())[:TITLE_LENGTH]
 
 
 def _leave(draft: Draft, phase: Phase) -> None:
@@ -185,15 +190,15 @@ def _leave(draft: Draft, phase: Phase) -> None:
         steps.settle(draft)
 
 
-def _require_idle(draft: Draft) -> None:
+def _require_idle(draft: Draft, remedy: str = "wait, or abort") -> None:
     if (phase := draft.state.phase) == "turn":
-        raise Conflict("a turn is running; steer it, queue a follow-up, wait, or abort")
+        raise Conflict(f"a turn is running; {remedy}")
     if phase != "idle":
         raise Conflict(f"the session is {phase}; wait, or abort")
 
 
 def _begin(draft: Draft, entry: MessageEntry) -> None:
-    _require_idle(draft)
+    _require_idle(draft, "steer it, queue a follow-up, wait, or abort")
     title = draft.state.title or title_of(entry.message)
     draft.set(phase="turn", turn=draft.state.turn + 1, title=title)
     draft.emit(TurnStart(draft.state.turn))

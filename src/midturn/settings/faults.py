@@ -2,6 +2,7 @@
 
 import tomllib
 from bisect import bisect_left
+from collections.abc import Iterable
 from contextlib import suppress
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
@@ -9,21 +10,10 @@ from typing import Any, Literal, Union, get_args, get_origin
 import msgspec
 
 from midturn.core.errors import InvalidInput
+from midturn.core.patch import in_plain_words
+from midturn.settings.schema import Defaults
 
 Keys = tuple[str, ...]
-
-_TOML_WORDS = {
-    "Expected": "expected",
-    " | null": "",
-    "`object`": "a table",
-    "`array`": "a list",
-    "`str`": "text",
-    "`int`": "a whole number",
-    "`float`": "a number",
-    "`bool`": "true or false",
-    "`bool | array`": "true, false or a list",
-    "`bool | str`": "true, false or text",
-}
 
 
 class Fault(InvalidInput):
@@ -49,17 +39,22 @@ def mend(value: Any, kind: Any, keys: Keys = ()) -> Any:
     if isinstance(value, dict) and hasattr(kind, "__struct_fields__"):
         fields = {field.name: field.type for field in msgspec.structs.fields(kind)}
         for key in (key for key in value if key not in fields):
-            what = f"[{'.'.join(keys)}] key" if keys else "table"
-            raise _at((*keys, key), Fault.unknown(what, key, fields))
+            raise _at((*keys, key), _stray(keys, key, value[key], fields))
         return {key: mend(item, fields[key], (*keys, key)) for key, item in value.items()}
     try:
         msgspec.convert(value, kind)
     except msgspec.ValidationError as error:
-        cause = str(error)
-        for python, toml in _TOML_WORDS.items():
-            cause = cause.replace(python, toml)
-        raise _at(keys, Fault(f"{'.'.join(keys)}: {cause}")) from None
+        raise _at(keys, Fault(f"{'.'.join(keys)}: {in_plain_words(error)}")) from None
     return value
+
+
+def _stray(table: Keys, key: str, value: Any, known: Iterable[str]) -> Fault:
+    if not table and key in Defaults.__struct_fields__:
+        return Fault(f"{key} belongs under a line that says [defaults]")
+    if table[2:-1] == ("models",) and key[:1].isdigit() and isinstance(value, dict):
+        quoted = f'{".".join(table[:-1])}."{table[-1]}.{key}"'
+        return Fault(f"a model's name with a dot needs quotes: [{quoted}]")
+    return Fault.unknown(f"[{'.'.join(table)}] key" if table else "table", key, known)
 
 
 def _at(keys: Keys, fault: Fault) -> Fault:

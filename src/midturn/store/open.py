@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from midturn.core.errors import InvalidInput, StoreError
+from midturn.settings.extras import install_command
 from midturn.settings.home import Home, private_folder
 from midturn.store.driver import Driver
 from midturn.store.protocol import Store
@@ -42,6 +43,6 @@ async def _postgres(url: str) -> Driver:
         from midturn.store.postgres import Postgres
     except ModuleNotFoundError as error:
         raise InvalidInput(
-            "a PostgreSQL store needs asyncpg: pip install 'midturn[postgres]'"
+            f"a PostgreSQL store needs asyncpg: {install_command('postgres')}"
         ) from error
     return await Postgres.open(url)

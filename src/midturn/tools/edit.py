@@ -44,7 +44,7 @@ def _tidy(arguments: dict[str, Any]) -> dict[str, Any]:
 
 
 async def _assess(call: Edit, workspace: Workspace) -> Action:
-    action = await files.in_thread(partial(workspace.writing, call.path))
+    action = await files.in_thread(partial(workspace.writing, call.path, "edit"))
     if action.reach == "secret" or not action.path:
         return action  # a diff, or even an error, would tell what it holds
     *_, diff = await files.in_thread(partial(_planned, call, action.path, workspace))

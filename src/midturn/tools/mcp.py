@@ -12,6 +12,7 @@ from midturn.core.messages import Content, content_of, well_formed
 from midturn.core.permission import Action
 from midturn.core.resources import ToolSpec
 from midturn.process.child import Child
+from midturn.settings.extras import install_command
 from midturn.settings.schema import McpSettings
 from midturn.tools import images
 from midturn.tools.base import Tool, ToolContext, ToolError, ToolOutput
@@ -47,9 +48,7 @@ class McpServer:
         if bool(settings.command) == bool(settings.url):
             raise InvalidInput(f"the MCP server {name!r} needs either a command or a url")
         if not find_spec("mcp"):
-            raise InvalidInput(
-                f"the MCP server {name!r} needs a package: pip install 'midturn[mcp]'"
-            )
+            raise InvalidInput(f"the MCP server {name!r} needs a package: {install_command('mcp')}")
         await in_thread(lambda: __import__("midturn.tools.mcp_transport"))  # takes most of a second
         server = cls(name, settings, workspace)
         try:
@@ -123,6 +122,8 @@ class McpServer:
             error = error.exceptions[0]
         if isinstance(error, TimeoutError):
             return "it did not answer in time"
+        if isinstance(error, OSError) and error.filename:
+            return well_formed(f"cannot run {error.filename!r}: {error.strerror}")
         why = " ".join(str(error).split())[:2000] or type(error).__name__
         if self._child and self._child.returncode not in (None, 0, -15):
             why += f"; it {self._child.describe_exit()}"

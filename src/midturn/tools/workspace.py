@@ -122,16 +122,16 @@ class Workspace:
             return Action("secret", action.summary, "the folder holds credentials", action.path)
         return action
 
-    def writing(self, path: str) -> Action:
+    def writing(self, path: str, verb: str = "write") -> Action:
         target = self._resolve(path)
         real = Path(target)
         foreign_skill = real.is_relative_to(self.skills) and not self.root.is_relative_to(
             self.skills
         )
         if foreign_skill or self.secret_pattern.match(target):
-            return self._action("secret", "write", target, _SECRET)
+            return self._action("secret", verb, target, _SECRET)
         why = self._why_beyond(real)
-        return self._action("beyond" if why else "edit", "write", target, why)
+        return self._action("beyond" if why else "edit", verb, target, why)
 
     def protected(self) -> dict[Path, str | None]:
         """The config of agents, of the user's shell and of git, as in `Repository.controls`."""

@@ -122,6 +122,8 @@ async def test_options_are_unsupported(native):
     [
         ('like = "olama"', "did you mean ollama"),
         ('like = "ollama"\napi = "openai"', "did you mean openai-"),
+        ('api = "openai"', "did you mean openai-"),
+        ('like = "openai"\napi_key_env = "sk-dummy"', "^[^-]*takes the name of a variable[^-]*$"),
         ('api = "gemini"', "needs `api` and `base_url`"),
         ('api = "gemini"\nbase_url = "localhost:80"', "http:// or https://"),
         ('like = "ollama"\nquirks.tool_change = "keep"', "did you mean tool_changes"),

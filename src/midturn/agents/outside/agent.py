@@ -101,6 +101,8 @@ class OutsideAgent(ABC):
         if not (wanted := self.settings.command or profile.command):
             return f"{self.name} has no command; set `command` under {table}"
         if self.command is None:
+            if profile.install and not self.settings.command:
+                return f"{profile.title} is not installed; run `{profile.install}`"
             install = f"install it with `{profile.install}`, or " if profile.install else ""
             return (
                 f"{profile.title} is not installed: there is no program {wanted[0]}; "

@@ -78,6 +78,8 @@ async def see_through(
         flag = await _elsewhere(runtime, (await runtime.status(session.id)).effective)
         note(*_reset(ending.error), f"To go on elsewhere: {resume} {flag} continue")
         return Code.QUOTA
+    if "raise cost_limit" in ending.error.detail:
+        resume += " --cost-limit DOLLARS"
     note(f"To go on: {resume} continue")
     return Code.FAILED
 

@@ -24,10 +24,11 @@ class View:
         self._streamed = 0  # how much of the open reply
         self._held = ""  # the last reply, which is the answer unless more work follows
         self._prompted = False
+        self._config = ""  # as last shown
 
     def begin(self, status: Status) -> None:
-        if not self._as_json:
-            note(paint(f"session {reference(status)} · {config_text(status.effective)}", "dim"))
+        self._config = config_text(status.effective)
+        note(paint(f"session {reference(status)} · {self._config}", "dim"))
 
     async def show(self, event: Event) -> None:
         if self._as_json:
@@ -50,6 +51,10 @@ class View:
                 note(f"{paint('•', 'cyan')} {one_line(event.summary, columns() - 2)}")
             case events.ApprovalRequested():
                 self.doing = "waiting for an approval"
+            case events.ConfigEffective(config=config):
+                if config_text(config) != self._config:
+                    self._config = config_text(config)
+                    note(*news(event))
             case events.Retry():
                 self._end_stream()
                 note(*remark(f"retry {event.attempt}", f"in {event.delay:.1f} s: {event.reason}"))
