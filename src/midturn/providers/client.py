@@ -52,7 +52,7 @@ async def send(http: Http, rendered: Rendered, body: bytes, show: Show) -> Assis
     except Failure as failure:
         failure.args = (_worded(failure, target),)
         raise failure from None
-    stop = draft.stop or "stop"
+    stop = "refusal" if draft.refused else draft.stop or "stop"
     if stop == "stop" and any(isinstance(block, ToolCall) for block in content):
         stop = "tool_calls"
     return AssistantMessage(

@@ -29,6 +29,7 @@ class Draft:
         self.usage = Usage()
         self.model: str | None = None
         self.stop: Stop | None = None
+        self.refused = False  # OpenAI puts that into the content, and gives an ordinary stop
         self.ended = False  # the stream's last event has come
         self._unshown: list[tuple[Shown, list[str]]] = []
 

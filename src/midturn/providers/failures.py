@@ -37,7 +37,12 @@ _OVERFLOW = _any_of(
 )
 _AUTH = _any_of("API_KEY_INVALID", "invalid_api_key", "(authentication|permission)_error")
 _THROTTLED = _any_of("rate_limit", "slow_down", "RESOURCE_EXHAUSTED")
-_INVALID = _any_of("invalid_(request|prompt|value|encrypted)", "not_found", "INVALID_ARGUMENT")
+_INVALID = _any_of(
+    "invalid_(request|prompt|value|encrypted)",
+    "not_found",
+    "INVALID_ARGUMENT",
+    r'"code":"\w*(image|policy|data_residency)',  # the Responses API's, for a stream that failed
+)
 _TEMPLATE = _any_of("jinja", "must be at the beginning", "roles must alternate")
 _SIGNATURE = _any_of(
     "signature", "encrypted.content", "reasoning. item", "blocks.{0,80}be modified"
@@ -72,8 +77,8 @@ def classify(body: Any, status: int = 0, headers: Mapping[str, str] = {}) -> Fai
     if isinstance(metadata := error.get("metadata"), dict) and metadata.get("raw"):
         message += f" ({' '.join(str(metadata['raw']).split())})"
     kind, transient = _judge(whole, status)
-    if kind in ("outage", "invalid") and (advice := headers.get("x-should-retry")):
-        transient = advice == "true"
+    if advice := headers.get("x-should-retry"):
+        transient = advice == "true" and (transient or kind in ("outage", "invalid"))
     return Failure(
         f"{message} (HTTP {status})" if status else message,
         kind,

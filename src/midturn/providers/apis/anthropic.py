@@ -14,6 +14,7 @@ from midturn.providers.apis.wire import (
     without_last_thinking,
 )
 from midturn.providers.draft import Block, Draft, Part
+from midturn.providers.failures import Failure
 from midturn.providers.history import Round
 from midturn.providers.target import Target
 
@@ -24,11 +25,12 @@ _BETAS = {
     "removed": "mid-conversation-tool-changes-2026-07-01",
     "defined": "inline-tools-2026-09-15",
 }
-_STOPS: dict[str, Stop] = {
+STOPS: dict[str, Stop] = {
     "max_tokens": "length",
     "model_context_window_exceeded": "length",
     "refusal": "refusal",
 }
+_ERRORS = ("schema_enforcement_failed", "server_timeout")  # such a reply is not to be used
 _COUNTS = (
     "input_tokens",
     "output_tokens",
@@ -152,11 +154,13 @@ def _read(event: Json, draft: Draft) -> None:
             _read_start(event["index"], event["content_block"], draft)
         case "message_start":
             draft.model = event["message"].get("model")
-            _read_usage(event["message"].get("usage"), draft)
+            draft.usage = usage_of(event["message"].get("usage"), draft.usage)
         case "message_delta":
-            _read_usage(event.get("usage"), draft)
+            draft.usage = usage_of(event.get("usage"), draft.usage)
             if reason := event["delta"].get("stop_reason"):
-                draft.stop = _STOPS.get(reason, "stop")
+                if reason in _ERRORS:
+                    raise Failure(f"the reply ended with {reason!r}")
+                draft.stop = STOPS.get(reason, "stop")
         case "message_stop":
             draft.ended = True
 
@@ -189,14 +193,13 @@ def _read_delta(index: int, delta: Json, draft: Draft) -> None:
             opaque["signature"] = opaque.get("signature", "") + delta["signature"]
 
 
-def _read_usage(usage: Json | None, draft: Draft) -> None:
+def usage_of(usage: Json | None, old: Usage) -> Usage:
     """The counts are totals so far, and an event may leave out those that did not change."""
-    old = draft.usage
     before = (old.input, old.output, old.cache_read, old.cache_write)
     counts = (count(usage, name) or earlier for name, earlier in zip(_COUNTS, before, strict=True))
     fresh, output, read, written = counts
     thinking = count(usage, "output_tokens_details", "thinking_tokens") or old.reasoning
-    draft.usage = Usage(fresh, output, read, written, thinking)
+    return Usage(fresh, output, read, written, thinking)
 
 
 API = Api(

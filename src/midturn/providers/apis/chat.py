@@ -133,6 +133,7 @@ def _read_field(field: str, value: Any, draft: Draft) -> None:
     match field:
         case "content" | "refusal" if isinstance(value, str):
             draft.say("text", "text", value)
+            draft.refused |= field == "refusal"
         case "content":
             for part in value:
                 if part["type"] == "thinking":

@@ -21,8 +21,12 @@ from midturn.providers.history import Round
 from midturn.providers.target import Target
 
 _UNSIGNED = "skip_thought_signature_validator"  # Google's stand-in, for another model's calls
-_STOPS: dict[str, Stop] = {"STOP": "stop", "MAX_TOKENS": "length"}  # the rest are its filters
-_ERRORS = ("MALFORMED_FUNCTION_CALL", "MALFORMED_RESPONSE", "UNEXPECTED_TOOL_CALL", "OTHER")
+# The reasons that are in neither of these are its filters.
+_STOPS: dict[str, Stop] = {"STOP": "stop", "MAX_TOKENS": "length", "CONTINUATION": "length"}
+_ERRORS = (
+    *("MALFORMED_FUNCTION_CALL", "MALFORMED_RESPONSE", "UNEXPECTED_TOOL_CALL"),
+    *("TOO_MANY_TOOL_CALLS", "OTHER"),
+)
 
 
 def _path(target: Target) -> str:
@@ -102,10 +106,7 @@ def _read(event: Json, draft: Draft) -> None:
     for candidate in event.get("candidates") or ():
         for part in (candidate.get("content") or {}).get("parts") or ():
             _read_part(part, draft)
-        if reason := candidate.get("finishReason"):
-            if reason in _ERRORS:
-                raise Failure(f"the reply ended with {reason}")
-            draft.stop = _STOPS.get(reason, "refusal")
+        draft.stop = _stop(candidate.get("finishReason")) or draft.stop
     if (event.get("promptFeedback") or {}).get("blockReason"):
         draft.stop = "refusal"
     if draft.stop and (usage := event.get("usageMetadata")):
@@ -119,6 +120,16 @@ def _read(event: Json, draft: Draft) -> None:
             cache_read=cached,
             reasoning=thoughts,
         )
+
+
+def _stop(reason: str | None) -> Stop | None:
+    if not reason or reason == "FINISH_REASON_UNSPECIFIED":
+        return None
+    if reason == "MISSING_THOUGHT_SIGNATURE":
+        raise Failure("a thought signature is missing", "invalid", transient=False, signature=True)
+    if reason in _ERRORS:
+        raise Failure(f"the reply ended with {reason}")
+    return _STOPS.get(reason, "refusal")
 
 
 def _read_part(part: Json, draft: Draft) -> None:

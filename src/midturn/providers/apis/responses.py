@@ -43,7 +43,7 @@ def _round(round_: Round, change: Change, target: Target) -> list[Json]:
     if change.effort:
         items.append({"type": "configuration_update", "reasoning": {"effort": change.effort}})
     if round_.said:
-        items.append({"type": "message", "role": "user", "content": _content(round_.said)})
+        items.append({"type": "message", "role": "user", "content": parts_of(round_.said)})
     return items
 
 
@@ -78,10 +78,10 @@ def _reply(reply: Sequence[Block]) -> list[Json]:
 
 def _output(result: ToolResult) -> str | list[Json]:
     has_images = any(isinstance(block, Image) for block in result.content)
-    return _content(result.content) if has_images else result.text
+    return parts_of(result.content) if has_images else result.text
 
 
-def _content(content: Content) -> list[Json]:
+def parts_of(content: Content) -> list[Json]:
     return [
         {"type": "input_text", "text": block.text}
         if isinstance(block, Text)
@@ -145,6 +145,7 @@ def _read_item(item: Json, draft: Draft) -> None:
         case "message":
             draft.parts.pop("text", None)
             texts = [part.get("text") or part.get("refusal") or "" for part in item["content"]]
+            draft.refused |= any(part.get("refusal") for part in item["content"])
             part = Part("text", texts, opaque=kept("id", "phase"))
         case "reasoning":
             draft.parts.pop("thinking", None)

@@ -1,0 +1,75 @@
+"""Every way in which the vendors' SDKs say that a reply can end."""
+
+import json
+from typing import get_args
+
+import pytest
+
+from midturn.providers.failures import Failure
+from midturn.testing import Failure as Scripted
+from midturn.testing import Raw
+from tests.support.wire import user
+
+RETRIED, GIVEN_UP = ("outage", True), ("invalid", False)
+
+
+async def ending(wire, api, *events):
+    """The reply's stop, or else the failure's kind and whether it is transient."""
+    stream, messages = "".join(f"data: {json.dumps(each)}\n\n" for each in events), [user("go")]
+    try:
+        await wire.ask(api, messages, Raw(stream.encode()))
+    except Failure as failure:
+        return failure.kind, failure.transient
+    return messages[-1].stop
+
+
+def candidate(reason):
+    return {"candidates": [{"content": {"parts": [{"text": "a"}]}, "finishReason": reason}]}
+
+
+@pytest.mark.parametrize("reason", ["schema_enforcement_failed", "server_timeout"])
+async def test_a_reply_that_anthropic_gives_up_on_is_asked_for_again(wire, reason):
+    call = {"type": "tool_use", "id": "a", "name": "bash", "input": {}}
+    start = {"type": "content_block_start", "index": 0, "content_block": call}
+    end = {"type": "message_delta", "delta": {"stop_reason": reason}}
+    assert await ending(wire, "anthropic", start, end) == RETRIED
+
+
+@pytest.mark.parametrize(
+    ("reason", "expected"),
+    [
+        ("CONTINUATION", "length"),
+        ("SAFETY", "refusal"),
+        ("TOO_MANY_TOOL_CALLS", RETRIED),
+        ("MISSING_THOUGHT_SIGNATURE", GIVEN_UP),
+        ("FINISH_REASON_UNSPECIFIED", RETRIED),  # the stream ends, and the reply has not
+    ],
+)
+async def test_only_geminis_filters_are_refusals(wire, reason, expected):
+    assert await ending(wire, "gemini", candidate(reason)) == expected
+
+
+async def test_a_refusal_in_openais_content_is_a_refusal(wire):
+    chunk = {"choices": [{"delta": {"refusal": "No."}, "finish_reason": "stop"}]}
+    assert await ending(wire, "openai-chat", chunk) == "refusal"
+    item = {"type": "message", "content": [{"type": "refusal", "refusal": "No."}]}
+    done = {"type": "response.completed", "response": {"output": [item]}}
+    assert await ending(wire, "openai-responses", done) == "refusal"
+
+
+@pytest.mark.slow
+async def test_a_failed_response_is_retried_only_if_the_request_is_not_at_fault(wire):
+    from openai.types.responses import ResponseError
+
+    passing = dict.fromkeys(("server_error", "vector_store_timeout"), RETRIED)
+    passing["rate_limit_exceeded"] = ("quota", True)
+    for code in get_args(ResponseError.model_fields["code"].annotation):
+        failed = {"type": "response.failed", "response": {"error": {"code": code, "message": "No"}}}
+        assert await ending(wire, "openai-responses", failed) == passing.get(code, GIVEN_UP), code
+
+
+async def test_a_rate_limit_is_not_retried_against_the_providers_advice(wire):
+    limit = Scripted.rate_limit(headers={"x-should-retry": "false"})
+    with pytest.raises(Failure) as raised:
+        await wire.ask("anthropic", [user("go")], limit)
+    assert (raised.value.kind, raised.value.transient) == ("quota", False)
