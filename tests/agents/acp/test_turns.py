@@ -179,6 +179,20 @@ async def test_noise_and_unknown_updates_cost_nothing_and_long_lines_arrive(agen
     assert [notice.code for notice in await stored_events(live, "notice")] == ["agent_garbage"]
 
 
+@pytest.mark.parametrize(
+    ("more", "counted"),
+    [({}, (90, 0, 0)), ({"outputTokens": 10, "cachedReadTokens": 30}, (50, 10, 30))],
+)
+async def test_usage_needs_only_its_total(agent, live, more, counted):
+    async def count(process):
+        await process.say("ok")
+        return {"stopReason": "end_turn", "usage": {"totalTokens": 90, "inputTokens": None, **more}}
+
+    agent.turns.append(count)
+    usage = (await ask(live)).usage
+    assert (usage.input, usage.output, usage.cache_read) == counted
+
+
 async def test_a_spent_quota_leads_to_the_fallback(agent, live, server):
     async def run_dry(process):
         raise RpcError(-32603, "Internal error", {"details": "429 You exceeded your quota"})
@@ -203,6 +217,8 @@ async def test_a_spent_quota_leads_to_the_fallback(agent, live, server):
         (-32603, "Internal error: 503 upstream", "outage"),
         (-32603, "Internal error: prompt is too long", "overflow"),
         (404, "no such model", "invalid"),
+        (-32003, "Come back tomorrow", "quota"),
+        (-32004, "Busy", "outage"),
         (-32603, "Internal error: undefined is not a function at line 500", "agent"),
     ],
 )

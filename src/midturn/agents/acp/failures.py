@@ -1,14 +1,19 @@
-"""What an ACP error means. The protocol has a code only for a missing login."""
+"""What an ACP error means. Most agents use only its code for a missing login."""
 
 import re
 
 from midturn.agents.acp.options import said
-from midturn.agents.acp.schema import AUTH_REQUIRED
+from midturn.agents.acp.schema import AUTH_REQUIRED, OVERLOADED, QUOTA_EXCEEDED
 from midturn.agents.outside.profile import Profile
 from midturn.core.errors import AgentError, FailureKind
 from midturn.process.frames import RpcError
 from midturn.providers.failures import classify
 
+_CODES: dict[object, FailureKind] = {
+    AUTH_REQUIRED: "auth",
+    QUOTA_EXCEEDED: "quota",
+    OVERLOADED: "outage",
+}
 _STATUS = r"(?i)(?:: |^|status(?: code)?:? |HTTP )([45]\d\d)\b"
 # Agents pass on a model API's words, and mostly drop its status and codes.
 _WORDS: dict[FailureKind, str] = {
@@ -27,8 +32,8 @@ def failure_of(error: RpcError, profile: Profile) -> AgentError:
 
 
 def _kind(error: RpcError, text: str) -> FailureKind:
-    if error.code == AUTH_REQUIRED:
-        return "auth"
+    if error.code in _CODES:
+        return _CODES[error.code]
     status = int(found[1]) if (found := re.search(_STATUS, text)) else 0
     if isinstance(error.code, int) and 400 <= error.code < 600:
         status = error.code

@@ -1,6 +1,5 @@
 """From a profile's launch data to arguments and variables."""
 
-import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -10,7 +9,7 @@ import msgspec
 
 from midturn.agents.acp.profiles import File, Launch
 from midturn.core.errors import AgentError
-from midturn.settings.home import private_folder
+from midturn.settings.files import write_private
 from midturn.settings.trust import up_to_root
 
 
@@ -49,16 +48,15 @@ def project_code(cwd: Path, signs: Mapping[str, bytes]) -> Path | None:
 
 
 def _written(file: File, folder: Path) -> Path:
-    path = private_folder(folder) / file.name
+    path = folder / file.name
     if path.suffix == ".toml":
         import tomlkit
 
         content = tomlkit.dumps(file.content).encode()
     else:
         content = msgspec.json.encode(file.content)
-    draft = path.with_suffix(f".{os.getpid()}")  # another process may be starting the same agent
-    draft.write_bytes(content)
-    return draft.replace(path)
+    write_private(path, content)  # in one step, as another process may be starting the same agent
+    return path
 
 
 def _merged(under: Any, over: Any) -> Any:

@@ -11,7 +11,7 @@ from msgspec import Struct, field
 from midturn.core.messages import Image, Text
 
 VERSION = 1
-AUTH_REQUIRED = -32000
+AUTH_REQUIRED, QUOTA_EXCEEDED, OVERLOADED = -32000, -32003, -32004
 UPDATE = "session/update"
 REQUEST_PERMISSION = "session/request_permission"
 CATEGORIES = {"model": "model", "effort": "thought_level", "permission": "mode"}
@@ -122,9 +122,9 @@ class Option(Wire):
 
 
 class TokenCounts(Wire):
-    input_tokens: int
-    output_tokens: int
     total_tokens: int
+    input_tokens: int | None = None
+    output_tokens: int | None = None
     thought_tokens: int | None = None
     cached_read_tokens: int | None = None
     cached_write_tokens: int | None = None

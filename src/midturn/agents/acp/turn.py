@@ -182,11 +182,9 @@ class Turn:
     def _spend(self, raw: Json) -> None:
         counts = msgspec.convert(raw, TokenCounts)
         read, written = counts.cached_read_tokens or 0, counts.cached_write_tokens or 0
-        fresh, output, thought = (
-            counts.input_tokens,
-            counts.output_tokens,
-            counts.thought_tokens or 0,
-        )
+        output, thought = counts.output_tokens or 0, counts.thought_tokens or 0
+        if (fresh := counts.input_tokens) is None:
+            fresh = max(counts.total_tokens - output, 0)
         if fresh + read + written + output > counts.total_tokens:  # the input includes the cache
             fresh = max(fresh - read - written, 0)
         output += thought if self._profile.thoughts_apart else 0
