@@ -299,7 +299,10 @@ async def test_a_dry_run_previews_and_changes_nothing(add_settings, runtime, pro
     )
     session = await runtime.create(project, model="anthro/alpha")
     server.script(Reply("a dot", thinking="hm"))
-    dot = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
+    dot = (
+        "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAA"
+        "DUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
+    )
     await (await session.prompt("look", images=[midturn.Image(dot, "image/png")])).result()
     before = await session.status()
     receipt = await session.reconfigure(model="chat/tiny", dry_run=True)

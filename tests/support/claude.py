@@ -8,7 +8,7 @@ class ClaudeRig:
     name = "claude"
     models = {"sonnet": "claude-sonnet-5-6", "opus": "claude-opus-5-6"}  # noqa: RUF012
     efforts = ("low", "medium", "high", "xhigh", "max")
-    prefix = ()  # a command that runs the program, such as setpriv
+    command = None  # another way to run the program, such as through setpriv
 
     def settings(self, server, home, **env):
         home.mkdir(parents=True, exist_ok=True)
@@ -21,7 +21,7 @@ class ClaudeRig:
             **env,
         }
         given = {name: value for name, value in env.items() if value is not None}
-        return agent_table(self.name, [*self.prefix, program(self.name)], given)
+        return agent_table(self.name, self.command or [program(self.name)], given)
 
     def write(self, path, text):
         return Call("Write", {"file_path": str(path), "content": text})

@@ -1,5 +1,6 @@
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -22,6 +23,7 @@ class Bench:
         self.root, self.user = root, Path(os.environ["HOME"])
         self.home = Home.find(os.environ)
         self.environ = {**os.environ, "LOCAL_KEY": KEY, "COPY_OF_KEY": KEY, "UNLISTED": "plain"}
+        self.environ["VIRTUAL_ENV"] = sys.prefix
         self.workspace = Workspace(
             root,
             session_id=str(root),

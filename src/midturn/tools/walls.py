@@ -46,6 +46,8 @@ def walls_for(workspace: Workspace, confinement: Confinement) -> Walls:
     )
     if (user := resolved(workspace.locate("~"))) != Path("/tmp"):  # as it is in some containers
         walls.readable.append(user)
+    if active := workspace.environ.get("VIRTUAL_ENV"):  # it may be in /tmp
+        walls.readable.append(resolved(workspace.locate(active)))
     if confinement == "read-only":
         walls.readable += folders
         return walls

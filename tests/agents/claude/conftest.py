@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.agents import program
 from tests.support.claude import RIG
 from tests.support.driver import Driver
 
@@ -33,10 +34,13 @@ def unprivileged(claude, monkeypatch):
         return
     if not shutil.which("setpriv"):
         pytest.skip("setpriv is needed to run Claude Code as another user")
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as programs:
+        Path(programs).chmod(0o755)  # the checkout may be where only root can go
+        (binary,) = Path(program("claude")).parents[1].glob("claude/*/_bundled/claude")
+        binary = shutil.copy(binary, programs)
         claude.home = claude.project = Path(folder)
         shutil.chown(folder, NOBODY, NOBODY)
         drop = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
-        monkeypatch.setattr(RIG, "prefix", drop)
+        monkeypatch.setattr(RIG, "command", [*drop, binary])
         monkeypatch.setattr("midturn.agents.claude.agent.is_root", lambda: False)
         yield
