@@ -8,6 +8,7 @@ import pytest
 
 import midturn
 from midturn.core.errors import InvalidInput, MidturnError
+from midturn.process.connection import Connection
 from tests.support.agents import agent_table, program
 from tests.support.codex import RIG
 from tests.support.sessions import ask
@@ -42,6 +43,23 @@ async def test_the_models_are_its_own_with_the_users_choice_as_default(codex):
     assert (default.id, default.efforts) == ("gpt-5.5", ("low", "medium", "high", "xhigh"))
     with pytest.raises(InvalidInput, match=r"did you mean gpt-5\.5"):
         await codex.runtime.create(codex.project, agent="codex", model="gpt-5.5x")
+
+
+async def test_every_page_of_its_models_is_read(codex, monkeypatch):
+    request, pages = Connection.request, []
+
+    async def in_small_pages(self, method, params=None, **options):
+        if method != "model/list":
+            return await request(self, method, params, **options)
+        pages.append(await request(self, method, params | {"limit": 4}, **options))
+        return pages[-1]
+
+    monkeypatch.setattr(Connection, "request", in_small_pages)
+    await codex.open()
+    models = (await codex.runtime.models("codex")).models
+
+    assert len(pages) >= 3
+    assert len({model.id for model in models}) == len(models) == 11
 
 
 async def test_without_a_login_it_says_how_to_get_one(own_folder, server, project):

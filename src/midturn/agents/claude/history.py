@@ -1,6 +1,5 @@
 """Another agent's part of a conversation, as frames that Claude Code adds to its own history."""
 
-import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from uuid import uuid4
@@ -8,6 +7,7 @@ from uuid import uuid4
 from midturn.core.messages import AssistantMessage, Message, ToolCall, ToolResult
 from midturn.process.frames import Json
 from midturn.providers.apis.anthropic import blocks_of
+from midturn.providers.history import wire_name
 
 
 def user_frame(blocks: list[Json]) -> Json:
@@ -55,5 +55,5 @@ def _blocks(message: Message, ids: dict[str, str]) -> Iterator[Json]:
 
 def _tool_use(call: ToolCall, ids: dict[str, str]) -> Json:
     ids[call.id] = f"toolu_{uuid4().hex}"
-    name = re.sub(r"[^a-zA-Z0-9_-]", "_", call.name)[:64] or "tool"
+    name = wire_name(call.name)
     return {"type": "tool_use", "id": ids[call.id], "name": name, "input": call.arguments}

@@ -4,8 +4,9 @@ from midturn.agents.claude import wire
 from midturn.agents.outside.recorder import Recorder
 from midturn.agents.protocol import Host
 from midturn.core.events import Retry
-from midturn.core.messages import Stop, ToolCall
+from midturn.core.messages import Stop, ToolCall, Usage
 from midturn.process.frames import Json
+from midturn.providers.apis.anthropic import STOPS, usage_of
 
 Result = tuple[Json, str | None]  # a tool_result block, and the diff of its call
 
@@ -38,7 +39,7 @@ class Replies:
             case "message_delta":
                 counts = event.get("usage") or {}
                 self._counts |= {name: count for name, count in counts.items() if count}
-                self._stop = wire.STOPS.get(event["delta"].get("stop_reason"), "stop")
+                self._stop = STOPS.get(event["delta"].get("stop_reason"), "stop")
             case "message_stop":
                 self._streaming = False
                 await self.before_calls()
@@ -79,7 +80,7 @@ class Replies:
         """Record all that is held back."""
         counts, stop, results = self._counts, self._stop, self._results
         if counts or self._has_calls:
-            self._recorder.spend(wire.usage_from(counts))
+            self._recorder.spend(usage_of(counts, Usage()))
             await self._recorder.end_reply(stop)
         self._counts, self._stop, self._results = {}, "stop", []
         self._streamed, self._streaming, self._has_calls = None, False, False

@@ -6,14 +6,14 @@ from typing import Any
 import msgspec
 
 from midturn.core.errors import AgentError, FailureKind
-from midturn.core.messages import Content, Image, Stop, Text, Usage
+from midturn.core.messages import Content, Image, Text
 from midturn.process.frames import Answer, Id, Incoming, Json, RpcError
+from midturn.providers.failures import classify
 
 ARGUMENTS = (
     *("-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose"),
     *("--include-partial-messages", "--permission-prompt-tool", "stdio"),
 )
-STOPS: dict[str, Stop] = {"max_tokens": "length", "refusal": "refusal"}
 _KINDS: dict[str, FailureKind] = {
     "rate_limit": "quota",
     "billing_error": "quota",
@@ -83,16 +83,6 @@ def _block_from(block: Json) -> Text | Image:
     return Text(f"[{' '.join(filter(None, (block['type'], block.get('tool_name'))))}]")
 
 
-def usage_from(counts: Json) -> Usage:
-    return Usage(
-        input=counts.get("input_tokens") or 0,
-        output=counts.get("output_tokens") or 0,
-        cache_read=counts.get("cache_read_input_tokens") or 0,
-        cache_write=counts.get("cache_creation_input_tokens") or 0,
-        reasoning=(counts.get("output_tokens_details") or {}).get("thinking_tokens") or 0,
-    )
-
-
 def same_model(one: str, other: str) -> bool:
     """A reply names its model without `[1m]` or a cloud's prefix, and perhaps with a date."""
     one, other = (re.sub(r"\[\w+\]$", "", name) for name in (one, other))
@@ -104,7 +94,8 @@ def failure_of(result: Json, cause: str | None, resets_at: float | None) -> Agen
     if not result.get("is_error"):  # its subtype says "success" even when the API failed
         return None
     said = result.get("result") or "; ".join(result.get("errors") or ()) or result.get("subtype")
-    kind = _KINDS.get(cause or "", "agent")
+    status = result.get("api_error_status")
+    kind = _KINDS.get(cause or "") or (classify(said, status).kind if status else "agent")
     if result.get("terminal_reason") == "prompt_too_long":
         kind = "overflow"
     hint = "; run `claude auth login`, or mend the key" if kind == "auth" else ""

@@ -56,13 +56,9 @@ class CodexAgent(OutsideAgent):
         return None
 
     async def probe(self, folder: Path) -> Offer:
-        rows: list[Json] = []
         async with self._serving(folder) as codex, codex:
             current = (await codex.request("config/read", {}))["config"].get("model")
-            page: Json = {"nextCursor": None}
-            while "data" not in page or page.get("nextCursor"):
-                page = await codex.request("model/list", {"cursor": page["nextCursor"]})
-                rows += page["data"]
+            rows = await _listed(codex)
         models = [_model(r, current) for r in rows if not r.get("hidden") or r["model"] == current]
         if current and not any(model.default for model in models):
             models.append(ModelInfo(id=current, name=current, default=True))
@@ -123,6 +119,17 @@ def _provider(own: Json) -> Json:
         case dict(providers) if isinstance(provider := providers.get(str(name)), dict):
             return provider
     return {"requires_openai_auth": name == "openai"}
+
+
+async def _listed(codex: Connection) -> list[Json]:
+    """With the hidden models, as the user's own choice may be one."""
+    rows: list[Json] = []
+    cursor = None
+    while True:
+        page = await codex.request("model/list", {"cursor": cursor, "includeHidden": True})
+        rows += page["data"]
+        if not (cursor := page.get("nextCursor")):
+            return rows
 
 
 def _model(row: Json, current: str | None) -> ModelInfo:

@@ -73,6 +73,9 @@ def action_of(item: Json, asked: Json, workspace: Workspace) -> Action:
 
 def _wishes(permissions: Json) -> str:
     wishes = ["the network"] if (permissions.get("network") or {}).get("enabled") else []
-    for entry in (permissions.get("fileSystem") or {}).get("entries") or ():
+    files = permissions.get("fileSystem") or {}
+    for access in ("read", "write"):  # the older form, which may come alone or beside the entries
+        wishes += (f"{access} access to {path}" for path in files.get(access) or ())
+    for entry in files.get("entries") or ():
         wishes.append(f"{entry['access']} access to {entry['path'].get('path', entry['path'])}")
-    return " and ".join(wishes) or "more than the sandbox gives"
+    return " and ".join(dict.fromkeys(wishes)) or "more than the sandbox gives"

@@ -1,14 +1,15 @@
 """Another agent's part of a conversation, as Responses items for Codex's own history."""
 
-import re
 from collections.abc import Iterator, Sequence
 from uuid import uuid4
 
-import msgspec
-
-from midturn.agents.codex.wire import data_url
-from midturn.core.messages import AssistantMessage, Content, Message, Text, ToolResult
+from midturn.core.messages import AssistantMessage, Message, Text, ToolResult
 from midturn.process.frames import Json
+from midturn.providers.apis.responses import parts_of
+from midturn.providers.apis.wire import arguments_text
+from midturn.providers.history import wire_name
+
+_NOTHING = (Text("[no output]"),)
 
 
 def history_items(messages: Sequence[Message]) -> list[Json]:
@@ -26,25 +27,16 @@ def _items(message: Message, ids: dict[str, str]) -> Iterator[Json]:
             yield {
                 "type": "function_call",
                 "call_id": ids[call.id],
-                "name": re.sub(r"[^\w-]", "_", call.name, flags=re.ASCII)[:64] or "tool",
-                "arguments": msgspec.json.encode(call.arguments).decode(),
+                "name": wire_name(call.name),
+                "arguments": arguments_text(call.arguments),
             }
     elif isinstance(message, ToolResult) and message.call_id in ids:
         failed = (Text("[The call failed.]"),) if message.is_error else ()
-        output = _parts(failed + message.content)
+        output = parts_of(failed + message.content or _NOTHING)
         yield {
             "type": "function_call_output",
             "call_id": ids.pop(message.call_id),
             "output": output,
         }
     else:
-        yield {"type": "message", "role": "user", "content": _parts(message.content)}
-
-
-def _parts(content: Content) -> list[Json]:
-    return [
-        {"type": "input_text", "text": block.text}
-        if isinstance(block, Text)
-        else {"type": "input_image", "image_url": data_url(block)}
-        for block in content or (Text("[no output]"),)
-    ]
+        yield {"type": "message", "role": "user", "content": parts_of(message.content or _NOTHING)}

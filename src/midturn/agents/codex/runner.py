@@ -48,7 +48,7 @@ class CodexRunner(OutsideRunner):
     ) -> None:
         super().__init__(agent, host, codex, config)
         self._thread, self._turn, self._steps = thread, _Turn(), Steps(host, self.recorder)
-        self._resets_at: float | None = None
+        self._limits = wire.Limits()
         self._counted: Json | None = None  # the thread's token totals
         self._told_of_rules = False
 
@@ -82,7 +82,7 @@ class CodexRunner(OutsideRunner):
         # An interruption drops input that is still queued, which the session has stored as said.
         unheard = [message for id, message in turn.said.items() if id not in turn.heard]
         await thread.inject(history_items(unheard))
-        self.stop(wire.failure_of(error, self._resets_at) if error else None)
+        self.stop(wire.failure_of(error, self._limits.resets_at()) if error else None)
 
     def begin_turn(self) -> None:
         super().begin_turn()
@@ -123,7 +123,7 @@ class CodexRunner(OutsideRunner):
             case "serverRequest/resolved":
                 self.connection.withdraw(body["requestId"])
             case "account/rateLimits/updated":
-                self._resets_at = wire.reset_of(body["rateLimits"])
+                self._limits.update(body["rateLimits"])
             case "thread/settings/updated":
                 self._thread.observe(body["threadSettings"])
                 self._check_settings()

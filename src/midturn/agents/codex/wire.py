@@ -2,11 +2,13 @@
 
 import json
 import re
+import time
 from collections.abc import Mapping
 
 from midturn.core.errors import AgentError, FailureKind
-from midturn.core.messages import Content, Image, Text, Usage
+from midturn.core.messages import Content, Text, Usage
 from midturn.process.frames import Json
+from midturn.providers.apis.wire import data_url
 
 LOGIN = "run `codex login`, or set OPENAI_API_KEY"
 
@@ -63,10 +65,6 @@ def effort_from(level: str | None) -> str | None:
     return "off" if level == "none" else level
 
 
-def data_url(image: Image) -> str:
-    return f"data:{image.media_type};base64,{image.data}"
-
-
 def input_of(content: Content) -> list[Json]:
     return [
         {"type": "text", "text": block.text}
@@ -87,16 +85,27 @@ def usage_from(counts: Json) -> Usage:
     )
 
 
-def reset_of(limits: Json) -> float | None:
-    """When the last of the spent windows opens again."""
-    windows = filter(None, (limits.get("primary"), limits.get("secondary")))
-    return max((w.get("resetsAt") or 0 for w in windows if w["usedPercent"] >= 100), default=None)
+class Limits:
+    """The account's windows of usage. An update has only some of them."""
+
+    def __init__(self) -> None:
+        self._windows: dict[tuple[str | None, str], Json] = {}
+
+    def update(self, limits: Json) -> None:
+        for name in filter(limits.get, ("primary", "secondary")):
+            self._windows[limits.get("limitId"), name] = limits[name]
+
+    def resets_at(self) -> float | None:
+        """When the last of the spent windows opens again."""
+        resets = (w.get("resetsAt") or 0 for w in self._windows.values() if w["usedPercent"] >= 100)
+        return max((at for at in resets if at > time.time()), default=None)
 
 
 def failure_of(error: Json, resets_at: float | None) -> AgentError:
     said, info = error["message"], error.get("codexErrorInfo")
-    cause, details = next(iter(info.items())) if isinstance(info, dict) else (info, {})
-    kind = _STATUSES.get(details.get("httpStatusCode", 0)) or _KINDS.get(str(cause))
+    cause, details = next(iter(info.items()), ("", {})) if isinstance(info, dict) else (info, {})
+    status = details.get("httpStatusCode", 0) if isinstance(details, dict) else 0
+    kind = _STATUSES.get(status) or _KINDS.get(str(cause))
     kind = kind or next((k for words, k in _WORDINGS.items() if re.search(words, said)), "agent")
     hint = f"; {LOGIN}" if kind == "auth" else ""
-    return AgentError(f"Codex: {said}{hint}", kind, resets_at or None if kind == "quota" else None)
+    return AgentError(f"Codex: {said}{hint}", kind, resets_at if kind == "quota" else None)

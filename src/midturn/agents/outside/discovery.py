@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import os
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
@@ -10,11 +9,12 @@ from typing import Literal
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from midturn.core.errors import AgentError
 from midturn.core.models import ModelInfo, ModelList
-from midturn.settings.home import private_folder
+from midturn.providers.catalogue import with_settings
+from midturn.settings.files import write_private
 from midturn.settings.schema import ModelSettings
 
 DEADLINE = 30.0  # seconds for a probe
@@ -109,13 +109,8 @@ class Discovery:
         else:
             self._failure = None
             with contextlib.suppress(OSError):  # without a cache, the next process probes again
-                self._save()
+                write_private(self._file, msgspec.json.encode(self._record))
         self.probed_at = time.monotonic()
-
-    def _save(self) -> None:
-        draft = private_folder(self._file.parent) / f"{self._file.name}.{os.getpid()}"
-        draft.write_bytes(msgspec.json.encode(self._record))
-        draft.replace(self._file)
 
     def _listing(self) -> ModelList:
         source: Literal["agent", "last_known", "settings"] = "agent"
@@ -138,12 +133,7 @@ def _merged(
     for model in offered:
         models.setdefault(model.id, model)
     for id, settings in own.items():
-        given = {
-            field: value
-            for field, value in asdict(settings).items()
-            if value is not None and field in ModelInfo.__struct_fields__
-        }
-        models[id] = replace(models.get(id) or ModelInfo(id=id, name=id), **given)
+        models[id] = with_settings(models.get(id) or ModelInfo(id=id, name=id), settings)
     defaults = [id for id in own if own[id].default] + [m.id for m in offered if m.default]
     default = next(iter([*defaults, *models]), None)
     return tuple(replace(model, default=model.id == default) for model in models.values())
