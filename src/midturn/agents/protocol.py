@@ -36,6 +36,7 @@ class Traits(Struct, frozen=True, kw_only=True):
     # It holds no config or history of its own, and takes both from `Host.begin_step`. So there
     # is nothing to deliver, confirm or hand over, and it is the session that compacts.
     stateless: bool = False
+    only_by_name: bool = False  # being installed does not make it the default
 
 
 class Resolution(Struct, frozen=True, kw_only=True):

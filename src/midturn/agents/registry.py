@@ -41,14 +41,13 @@ class Agents(Mapping[str, "Agent"]):
         self._settings, self._environ, self._home = settings, environ, home
         self._http, self._trusted = http, trusted
         self._made: dict[str, Agent] = {}
-        protocols = {NATIVE: NATIVE} | WELL_KNOWN
+        self._protocols = {NATIVE: NATIVE} | WELL_KNOWN
         for name, own in settings.agents.items():
             if name == NATIVE:
                 raise InvalidInput("[agents.native] is built in; set it up under [providers]")
             if not (protocol := own.protocol or WELL_KNOWN.get(name)):
                 raise InvalidInput(f"[agents.{name}] needs a `protocol`: {', '.join(ADAPTERS)}")
-            protocols[name] = protocol
-        self._protocols = {n: p for n, p in protocols.items() if p == NATIVE or p in ADAPTERS}
+            self._protocols[name] = protocol
 
     def __getitem__(self, name: str) -> "Agent":
         if name not in self._made:

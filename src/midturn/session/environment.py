@@ -74,8 +74,7 @@ class Environment(Struct, frozen=True):
             return chosen
         if self.settings.defaults.model:
             return NATIVE
-        # Nobody has said how to hold an ACP program to the ladder just by installing it.
-        usable = (a for a in self.agents.values() if a.traits.protocol != "acp" and not a.problem())
+        usable = (a for a in self.agents.values() if not (a.traits.only_by_name or a.problem()))
         return next((agent.name for agent in usable), NATIVE)
 
     def default_config(self, agent: str) -> Config:

@@ -7,6 +7,7 @@ stays in that one mode. The session's gate then decides, so a tightening never w
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from midturn.agents.outside.profile import Profile
 from midturn.agents.protocol import Traits
@@ -40,8 +41,10 @@ class AcpProfile(Profile, frozen=True, kw_only=True):
     mode_chunk: str | None = None  # what starts a text that only announces a mode
 
 
-GATED = Traits(protocol="acp", hooks=frozenset({"tool_call"}), handoff="transcript")
-UNGATED = Traits(protocol="acp", hooks=frozenset(), handoff="transcript")
+GATED = Traits(
+    protocol="acp", hooks=frozenset({"tool_call"}), handoff="transcript", only_by_name=True
+)
+UNGATED = replace(GATED, hooks=frozenset())
 
 # The last rule that matches wins. Leaving the folder needs no question of its own, since the call
 # itself is asked about. A subagent's questions never reach an ACP client.
