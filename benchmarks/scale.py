@@ -10,7 +10,7 @@ from benchmarks.bench import timed
 from benchmarks.report import amount, growth, report, row, verdict
 from benchmarks.serving import for_each, midturn_serve, p99, text_of_turn
 from midturn.testing import Reply
-from tests.support.daemons import eventually
+from tests.support.waiting import eventually
 
 IDLE, STREAMING, RATE = 10_000, 1_000, 20
 TURN_SECONDS, PROBES, PROBE_PAUSE = 20, 1_000, 0.005

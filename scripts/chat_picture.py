@@ -47,14 +47,20 @@ def fetch(url, attempts=3):
 EDIT = {"path": "fetch.py", "old_text": "time.sleep(1)", "new_text": "time.sleep(2**attempt)"}
 
 
-async def play(folder, columns):
-    """The screen, at the moment when one switch has taken effect and another is on its way."""
+def set_stage(folder):
+    """A small project and an empty home, which becomes this process's."""
     project, home = folder / "shop", folder / ".midturn"
     project.mkdir()
     home.mkdir()
     (project / "fetch.py").write_text(SOURCE)
     os.environ.clear()  # no key or agent of the user's may be found
     os.environ.update(HOME=str(folder), MIDTURN_HOME=str(home), PATH=str(home))
+    return project, home
+
+
+async def play(folder, columns):
+    """The screen, at the moment when one switch has taken effect and another is on its way."""
+    project, home = set_stage(folder)
     async with ModelServer() as server:
         priced = server.settings().replace("context_window", f"{PRICES}\ncontext_window")
         (home / "settings.toml").write_text(SETTINGS.format(providers=priced))

@@ -5,7 +5,6 @@ python -m scripts.web_picture [FILE]     needs Chromium
 
 import asyncio
 import io
-import os
 import sys
 import tempfile
 from contextlib import asynccontextmanager
@@ -15,7 +14,7 @@ from PIL import Image
 from playwright.async_api import expect
 
 from midturn.testing import Call, Hold, ModelServer, Reply, Usage
-from scripts.chat_picture import EDIT, SOURCE
+from scripts.chat_picture import EDIT, set_stage
 from tests.support.browser import apply, choose, chromium, say, setting
 from tests.support.daemons import serving
 from tests.support.sessions import ask
@@ -44,12 +43,7 @@ def step(text, call, tokens, **more):
 @asynccontextmanager
 async def staged(folder):
     """A model server, a daemon with a few sessions, and a new one in a small project."""
-    project, home = folder / "shop", folder / ".midturn"
-    project.mkdir()
-    home.mkdir()
-    (project / "fetch.py").write_text(SOURCE)
-    os.environ.clear()  # no key or agent of the user's may be found
-    os.environ.update(HOME=str(folder), MIDTURN_HOME=str(home), PATH=str(home))
+    project, home = set_stage(folder)
     async with ModelServer() as server:
         settings = SETTINGS.format(url=server.base_url("anthropic"), model=MODEL)
         (home / "settings.toml").write_text(settings)

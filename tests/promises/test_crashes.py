@@ -15,10 +15,10 @@ from midturn.testing import Call, Reply
 from midturn.testing.catalogue import PROVIDERS
 from tests.promises.history import answered_calls, check_truthful, message_of
 from tests.promises.size import SEED, size
-from tests.store.samples import eventually
 from tests.support.cli import started
 from tests.support.processes import all_end, working_in
 from tests.support.sessions import LS, ask
+from tests.support.waiting import eventually
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(0)]
 

@@ -9,9 +9,10 @@ import pytest
 import midturn
 from midturn.testing import Call, Failure, Hold, Reply
 from tests.support.cli import real
-from tests.support.daemons import eventually, http_to, token
+from tests.support.daemons import http_to, token
 from tests.support.processes import running
 from tests.support.sessions import ask, stored_events, until
+from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.slow
 

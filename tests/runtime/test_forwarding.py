@@ -7,8 +7,9 @@ import pytest
 import midturn
 from midturn.server.client import RemoteRuntime
 from midturn.testing import Hold, Reply
-from tests.support.daemons import eventually, http_to, serving, token
+from tests.support.daemons import http_to, serving, token
 from tests.support.sessions import ask, outline, stored_events
+from tests.support.waiting import eventually
 
 
 async def test_a_handle_follows_its_session_from_owner_to_owner(runtime, project):

@@ -5,8 +5,9 @@ import pytest
 
 import midturn
 from midturn.testing import Hold, Reply
-from tests.support.daemons import eventually, http_to, serving
+from tests.support.daemons import http_to, serving
 from tests.support.sessions import outline
+from tests.support.waiting import eventually
 
 KEY = {"Idempotency-Key": "one"}
 

@@ -1,7 +1,5 @@
 """Sessions to store."""
 
-import asyncio
-
 from midturn.core.config import Config
 from midturn.core.entries import MessageEntry
 from midturn.core.messages import UserMessage, content_of
@@ -19,11 +17,3 @@ def said(seq, parent=None, text="hello", id=None):
 
 def chain(first, last):
     return [said(n, f"e{n - 1}" if n > 1 else None) for n in range(first, last + 1)]
-
-
-async def eventually(ask, seconds=30):
-    """The first true answer."""
-    async with asyncio.timeout(seconds):
-        while not (answer := await ask()):
-            await asyncio.sleep(0.02)
-    return answer

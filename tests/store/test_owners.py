@@ -5,7 +5,8 @@ import pytest
 from midturn.core.errors import NotOwner
 from midturn.core.state import Record
 from midturn.store.protocol import Commit, Owner
-from tests.store.samples import chain, eventually, state
+from tests.store.samples import chain, state
+from tests.support.waiting import eventually
 
 
 async def test_a_living_owner_keeps_its_session_until_it_lets_go(connect, url, store):

@@ -7,7 +7,8 @@ import pytest
 
 from midturn.core.errors import MidturnError, StoreError
 from midturn.store.protocol import Commit
-from tests.store.samples import chain, eventually, said, state
+from tests.store.samples import chain, said, state
+from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.slow
 

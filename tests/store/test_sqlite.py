@@ -16,7 +16,8 @@ import uvloop
 from midturn.core.errors import InvalidInput, StoreError
 from midturn.store.open import open_store
 from midturn.store.protocol import Commit
-from tests.store.samples import chain, eventually, state
+from tests.store.samples import chain, state
+from tests.support.waiting import eventually
 
 
 @pytest.fixture

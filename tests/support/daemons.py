@@ -44,14 +44,6 @@ async def frames(response):
             yield fields.get("id"), json.loads(fields["data"])
 
 
-async def eventually(check, seconds=60):
-    """For what no event tells of."""
-    async with asyncio.timeout(seconds):
-        while not (found := await check()):
-            await asyncio.sleep(0.02)
-    return found
-
-
 class Process:
     """`midturn serve`."""
 
