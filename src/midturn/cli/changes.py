@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 from msgspec import Struct
 
-from midturn.core.config import KEYS, OPTION
+from midturn.core.config import KEYS, OPTION, At
 from midturn.core.errors import InvalidInput
 from midturn.core.patch import one_of, parse_policy
 from midturn.core.policy import Policy
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 POLICY_KEYS = Policy.__struct_fields__
 SETTABLE = (*KEYS, "preset", "options", *POLICY_KEYS)
 LISTS = ("tools", "models", "fallback")
+MOMENTS: dict[str, At] = {"now": "now", "next-turn": "next_turn"}
 NAMING_A_PRESET = ("cost_preset", "after_plan")
 
 
@@ -49,9 +50,14 @@ class Changes(Struct, frozen=True):
                 raise InvalidInput.unknown("preset", preset, presets)
         if self.policy and not how.get("dry_run"):
             if self.patch:
-                await session.reconfigure(self.patch, **how | {"dry_run": True})
+                trial: dict[str, Any] = how | {"dry_run": True}
+                await session.reconfigure(self.patch, **trial)
             await session.set_policy(**self.policy)
         return await session.reconfigure(self.patch, **how) if self.patch else None
+
+
+def moment_of(typed: str) -> At:
+    return MOMENTS[one_of("value of --at", typed, list(MOMENTS))]
 
 
 def _key(written: str) -> str:

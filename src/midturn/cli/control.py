@@ -7,9 +7,10 @@ from midturn.cli.output import note, say
 from midturn.cli.prompts import read_text
 from midturn.cli.render import remark
 from midturn.cli.running import with_runtime
-from midturn.cli.text import one_line, safe
+from midturn.cli.text import one_line
 from midturn.cli.words import SHORT_ID
 from midturn.core.errors import InvalidInput, NotFound
+from midturn.core.text import safe
 from midturn.session.interface import Runtime
 
 

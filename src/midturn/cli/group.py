@@ -50,7 +50,7 @@ SECTIONS = {
     "Serve": [
         ("serve", "serve:serve", "Serve the HTTP API and the web page"),
         ("acp", "acp:acp", "Serve an editor over ACP on stdio"),
-        ("copy-store", "serve:copy_store", "Copy the sessions of one store into another"),
+        ("copy-store", "copy_store:copy_store", "Copy the sessions of one store into another"),
     ],
     "Set up": [
         ("doctor", "doctor:doctor", "Check the set-up, and say how to mend it"),

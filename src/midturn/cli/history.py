@@ -7,10 +7,11 @@ from midturn.cli.errors import Code, leave
 from midturn.cli.keyboard import Keyboard
 from midturn.cli.output import note, say, say_json
 from midturn.cli.running import with_runtime
-from midturn.cli.text import one_line, safe
+from midturn.cli.text import one_line
 from midturn.cli.words import SHORT_ID, config_text, reference
 from midturn.core.entries import CompactionEntry
 from midturn.core.errors import Conflict
+from midturn.core.text import safe
 from midturn.session.interface import Runtime
 
 

@@ -8,7 +8,7 @@ import time
 from typing import TextIO
 
 from midturn.cli.text import unpainted
-from midturn.core.text import json_of as json_of
+from midturn.core.text import json_of
 
 _ERASE_LINE = "\r\x1b[K"
 MIN_COLUMNS = 40

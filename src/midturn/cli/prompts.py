@@ -1,16 +1,18 @@
-"""A prompt as it is given: words, piped text and images."""
+"""A prompt as it is given: words, piped text, images, or a /command."""
 
 import os
+import re
 import select
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from midturn.cli.output import note, screen
 from midturn.cli.render import remark
-from midturn.core.errors import InvalidInput
+from midturn.core.errors import InvalidInput, NotFound
 from midturn.core.messages import Image
 
+COMMAND = re.compile(r"/([\w:-]+)(?:\s+(.*))?", re.DOTALL)
 MAX_PIPED_MIB = 16
 PATIENCE_SECONDS = 2  # some callers leave stdin open, and never write to it
 
@@ -32,6 +34,11 @@ def read_image(path: str | os.PathLike[str]) -> Image:
             return next(block for block in prepared(file) if isinstance(block, Image))
     except (OSError, ToolError) as error:
         raise InvalidInput(f"{path}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def unknown_command(name: str, known: Iterable[str]) -> NotFound:
+    unknown = NotFound.unknown("command", name, known)
+    return NotFound(f"{unknown} (to send it as text, put a space before the /)")
 
 
 def _piped(*, insist: bool, wait: bool) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from midturn.cli.output import columns
-from midturn.cli.text import Style, headed, one_line, paint, safe, table, width_of, wrap
+from midturn.cli.text import Style, headed, one_line, paint, table, width_of, wrap
 from midturn.cli.words import (
     SHORT_ID,
     ago,
@@ -18,6 +18,7 @@ from midturn.core.config import NATIVE
 from midturn.core.events import ApprovalRequested
 from midturn.core.receipts import Preview, Receipt
 from midturn.core.status import Pending, Status
+from midturn.core.text import safe
 
 BUCKETS: dict[str, Style] = {
     "applied": "green",
@@ -33,7 +34,7 @@ def receipt_lines(receipt: Receipt) -> list[str]:
     """A row a key: its value, what became of it and when, and below it any reason."""
     rows = []
     for key, setting in receipt.settings.items():
-        bucket = next(bucket for bucket in BUCKETS if key in getattr(receipt, bucket))
+        bucket = receipt.bucket_of(key)
         requested, effective = (value_text(key, v) for v in (setting.requested, setting.effective))
         if setting.when is None:
             value = requested if bucket == "unsupported" else f"{requested} (stays {effective})"

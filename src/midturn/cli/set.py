@@ -7,7 +7,7 @@ import click
 import msgspec
 
 from midturn.cli.arguments import completed, json_option, session_argument
-from midturn.cli.changes import Changes
+from midturn.cli.changes import MOMENTS, Changes, moment_of
 from midturn.cli.errors import Code, leave
 from midturn.cli.following import follow
 from midturn.cli.output import note, say, say_json
@@ -15,14 +15,11 @@ from midturn.cli.render import receipt_lines
 from midturn.cli.running import with_runtime
 from midturn.cli.text import paint
 from midturn.cli.words import config_text, value_text
-from midturn.core.config import At
 from midturn.core.errors import InvalidInput
 from midturn.core.events import ConfigChanged, ConfigEffective, TurnEnd
-from midturn.core.patch import one_of, parse_policy
+from midturn.core.patch import parse_policy
 from midturn.core.receipts import Receipt
 from midturn.session.interface import Runtime, Session
-
-MOMENTS: dict[str, At] = {"now": "now", "next-turn": "next_turn"}
 
 
 @click.command("set")
@@ -65,7 +62,7 @@ async def set_(
     if not assignments:
         raise InvalidInput("give a session, then KEY=VALUE, such as: midturn set fix effort=high")
     changes = Changes.parse(assignments)
-    moment = None if at is None else MOMENTS[one_of("value of --at", at, list(MOMENTS))]
+    moment = None if at is None else moment_of(at)
     if changes.policy and how["save_default"]:
         key = next(iter(changes.policy))
         raise InvalidInput(f"--save-default is for the config; set {key} under [defaults] instead")

@@ -5,10 +5,10 @@ import time
 from functools import lru_cache
 from typing import Any
 
-from midturn.cli.output import json_of
 from midturn.cli.text import one_line
 from midturn.core.config import NATIVE, Change, Config
 from midturn.core.status import Status
+from midturn.core.text import json_of
 
 SHORT_ID = 8
 READ_AT_EACH_CALL = ("permission", "tools")
@@ -36,7 +36,7 @@ def transition(status: Status, key: str) -> str:
     in_flight = None if key in READ_AT_EACH_CALL else status.in_flight
     running = in_flight.get(key) if in_flight else effective
     now = value_text(key, running)
-    if any(each.until == "next_turn" and key in (each.values or ()) for each in status.pending):
+    if status.is_held(key):
         return f"{now} -> {value_text(key, requested)} (next turn)"
     if running != effective:
         return f"{now} -> {value_text(key, effective)} (next request)"

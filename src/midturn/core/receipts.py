@@ -1,12 +1,13 @@
 """The answer to a change: what became of each key, and when it is in force."""
 
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 from msgspec import Struct
 
 from midturn.core.config import When
 
 Bucket = Literal["applied", "deferred", "unsupported", "failed"]
+BUCKETS: tuple[Bucket, ...] = get_args(Bucket)
 
 
 class Setting(Struct, frozen=True, omit_defaults=True):
@@ -42,6 +43,9 @@ class Receipt(Struct, frozen=True, kw_only=True):
     @property
     def ok(self) -> bool:
         return not (self.failed or self.unsupported)
+
+    def bucket_of(self, key: str) -> Bucket:
+        return next(bucket for bucket in BUCKETS if key in getattr(self, bucket))
 
     @classmethod
     def of(cls, revision: int, keys: dict[str, tuple[Bucket, Setting]]) -> Self:

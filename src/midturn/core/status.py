@@ -66,6 +66,12 @@ class Status(Struct, frozen=True, kw_only=True):
     context_tokens: int | None
     context_window: int | None
 
+    def is_held(self, key: str) -> bool:
+        """Whether a change to `key` waits for the next turn."""
+        return any(
+            each.until == "next_turn" and key in (each.values or ()) for each in self.pending
+        )
+
 
 def status_of(state: State, waiting: Iterable[Waiting], *, owned: bool) -> Status:
     waiting = list(waiting)

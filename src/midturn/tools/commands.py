@@ -22,3 +22,11 @@ def plain_words(command: str) -> list[str]:
         return []
     words = shlex.split(command)
     return [] if "=" in words[0] or words[0] in _KEYWORDS else words
+
+
+def prefix_of(command: str | None) -> str | None:
+    """A plain command's program, with its subcommand if it seems to have one."""
+    words = plain_words(command or "")[:2]
+    if not words or not words[0].replace("-", "").isalnum():
+        return None
+    return " ".join(words if words[-1].isalpha() else words[:1])

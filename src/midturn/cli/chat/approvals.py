@@ -7,10 +7,9 @@ from msgspec import Struct
 
 from midturn.cli.chat import blocks, markdown
 from midturn.cli.chat.terminal import Terminal
-from midturn.cli.run.approvals import prefix_of
 from midturn.cli.text import one_line, paint, table
 from midturn.core.events import ApprovalRequested, ApprovalResolved
-from midturn.tools.commands import starts_with
+from midturn.tools.commands import prefix_of, starts_with
 
 SETTLING_SECONDS = 0.4  # what is typed this soon was not meant for the question
 BARE_ANSWERS = ("y", "yes", "n", "no", "a", "always")

@@ -17,8 +17,8 @@ from midturn.cli.chat.discovery import Discovery
 from midturn.cli.chat.history import InputHistory
 from midturn.cli.chat.menu import Menu
 from midturn.cli.chat.slash import COMMANDS, Command, run_added
+from midturn.cli.prompts import COMMAND
 from midturn.cli.render import remark
-from midturn.cli.run.command import COMMAND
 from midturn.cli.text import one_line, paint
 from midturn.core.errors import Conflict, MidturnError, NotFound
 from midturn.core.events import ApprovalRequested

@@ -11,7 +11,8 @@ from rich.syntax import Syntax
 from rich.table import Table
 
 from midturn.cli.chat.painting import rendered
-from midturn.cli.text import safe, unpainted
+from midturn.cli.text import unpainted
+from midturn.core.text import safe
 
 INDENT = "  "
 MAX_OPEN_LINES, MAX_OPEN_CHARACTERS = 40, 3000

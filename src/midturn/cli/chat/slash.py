@@ -8,18 +8,17 @@ from typing import Any
 
 from msgspec import Struct
 
-from midturn.cli.changes import Changes
+from midturn.cli.changes import Changes, moment_of
 from midturn.cli.chat.attachments import split_prompt
 from midturn.cli.chat.chat import Chat
 from midturn.cli.chat.painting import lines_of
+from midturn.cli.prompts import unknown_command
 from midturn.cli.render import remark, status_lines
-from midturn.cli.set import MOMENTS
 from midturn.cli.text import GAP, one_line, paint, table, wrap
 from midturn.cli.words import value_text
 from midturn.core.entries import MessageEntry
-from midturn.core.errors import InvalidInput, NotFound
+from midturn.core.errors import InvalidInput
 from midturn.core.messages import UserMessage
-from midturn.core.patch import one_of
 
 KEYS = {
     "Enter": "send; steer a running turn",
@@ -51,8 +50,7 @@ async def run_added(name: str, chat: Chat, arguments: str) -> None:
     """A prompt template, or an extension's command."""
     session = await chat.session()
     if name not in (added := (await session.choices()).commands):
-        unknown = NotFound.unknown("command", name, [*COMMANDS, *added])
-        raise NotFound(f"{unknown} (to send it as text, put a space before the /)")
+        raise unknown_command(name, [*COMMANDS, *added])
     if shown := await session.command(name, arguments):
         chat.terminal.print(lines_of(shown))
 
@@ -60,8 +58,7 @@ async def run_added(name: str, chat: Chat, arguments: str) -> None:
 async def _set(key: str | None, chat: Chat, arguments: str) -> None:
     how: dict[str, Any] = {}
     for at, switch in _FLAG.findall(arguments):
-        moment = at and MOMENTS[one_of("value of --at", at, list(MOMENTS))]
-        how |= {"at": moment} if at else {switch.replace("-", "_"): True}
+        how |= {"at": moment_of(at)} if at else {switch.replace("-", "_"): True}
     if not (value := _FLAG.sub("", arguments).strip()):
         raise InvalidInput("a value is missing")
     if key == "tools":

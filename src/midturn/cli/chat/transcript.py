@@ -9,8 +9,8 @@ from midturn.cli.chat.blocks import Block
 from midturn.cli.chat.markdown import Stream
 from midturn.cli.chat.painting import lines_of
 from midturn.cli.chat.terminal import Terminal
+from midturn.cli.news import CUT_SHORT, news
 from midturn.cli.render import remark
-from midturn.cli.run.view import CUT_SHORT, news
 from midturn.cli.text import paint
 from midturn.cli.words import config_text, counted
 from midturn.core import events, messages

@@ -14,7 +14,7 @@ from midturn.core.events import ApprovalRequested, ApprovalResolved, Event
 from midturn.core.permission import PERMISSIONS, judge
 from midturn.core.status import Status
 from midturn.session.interface import Session
-from midturn.tools.commands import plain_words
+from midturn.tools.commands import prefix_of
 
 NOBODY = "Denied: this needs the user's approval, and nobody is there to give it."
 
@@ -90,11 +90,3 @@ class Approvals:
             await self._session.approve(approval.id, allow, **more)
             return True
         return False
-
-
-def prefix_of(command: str | None) -> str | None:
-    """A plain command's program, with its subcommand if it seems to have one."""
-    words = plain_words(command or "")[:2]
-    if not words or not words[0].replace("-", "").isalnum():
-        return None
-    return " ".join(words if words[-1].isalpha() else words[:1])

@@ -1,7 +1,6 @@
 """`midturn run`: its options, and getting the prompt into a session."""
 
 import asyncio
-import re
 from contextlib import suppress
 
 import click
@@ -10,21 +9,20 @@ from msgspec import Struct
 from midturn.cli.errors import Code, leave
 from midturn.cli.output import note, say, say_json
 from midturn.cli.progress import progress
-from midturn.cli.prompts import read_image, read_text
+from midturn.cli.prompts import COMMAND, read_image, read_text, unknown_command
 from midturn.cli.render import receipt_lines
 from midturn.cli.run.approvals import Approvals
 from midturn.cli.run.turn import see_through
 from midturn.cli.run.view import View
 from midturn.cli.running import open_runtime, run_async, runtime_options
 from midturn.cli.starting import Start, start_options
-from midturn.cli.text import safe
-from midturn.core.errors import Conflict, InvalidInput, MidturnError, NotFound
+from midturn.core.errors import Conflict, InvalidInput, MidturnError
 from midturn.core.events import Notice
 from midturn.core.messages import Image
 from midturn.core.status import Status
+from midturn.core.text import safe
 from midturn.session.interface import Mode, Runtime, Session
 
-COMMAND = re.compile(r"/([\w:-]+)(?:\s+(.*))?", re.DOTALL)
 MAX_TIMEOUT = 366 * 86400
 
 
@@ -117,8 +115,7 @@ async def _submit(job: Job, session: Session, before: Status) -> int | None:
         raise Conflict("the session is busy; add --steer or --follow-up, or wait for it")
     command = COMMAND.fullmatch(job.text)
     if command and command[1] not in (commands := (await session.choices()).commands):
-        unknown = NotFound.unknown("command", command[1], commands)
-        raise NotFound(f"{unknown} (to send it as text, put a space before the /)")
+        raise unknown_command(command[1], commands)
     if (receipt := await job.start.apply(session)) and not receipt.ok:
         note(*receipt_lines(receipt))
         if receipt.failed:

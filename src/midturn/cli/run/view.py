@@ -2,17 +2,16 @@
 
 import sys
 
+from midturn.cli.news import CUT_SHORT, news
 from midturn.cli.output import columns, feed_json, note, say, screen
 from midturn.cli.render import remark
-from midturn.cli.text import one_line, paint, safe
-from midturn.cli.words import change_text, config_text, reference
+from midturn.cli.text import one_line, paint
+from midturn.cli.words import config_text, reference
 from midturn.core import events
-from midturn.core.entries import CompactionEntry
 from midturn.core.events import Event
 from midturn.core.messages import AssistantMessage, Message, ToolResult, UserMessage
 from midturn.core.status import Status
-
-CUT_SHORT = {"length": "the reply reached the model's limit", "refusal": "the model refused"}
+from midturn.core.text import safe
 
 
 class View:
@@ -93,22 +92,3 @@ class View:
         if self._streamed and screen.mid_line:
             say("")
         self._streamed = 0
-
-
-def news(event: Event) -> list[str]:
-    match event:
-        case events.ConfigChanged():
-            changes = ", ".join(change_text(key, change) for key, change in event.changes.items())
-            because = f" ({event.reason})" if event.reason else ""
-            return remark(event.source, changes + because, "magenta")
-        case events.ConfigEffective():
-            return remark("now", config_text(event.config), "magenta")
-        case events.ConfigDrifted():
-            return remark("drift", f"{event.key} is {event.actual}, not {event.expected}")
-        case events.Notice():
-            return remark("note", event.text)
-        case events.Queued():
-            return [paint(one_line(f"queued: {event.preview}", columns()), "dim")]
-        case events.EntryAdded(entry=CompactionEntry(tokens_before=tokens)):
-            return remark("note", f"the history of {tokens:,} tokens was compacted")
-    return []

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import get_args
 
 from midturn.agents.acp.schema import CATEGORIES, Choice, Option
 from midturn.core.config import EFFORTS
 from midturn.core.errors import MidturnError
 from midturn.core.models import ModelInfo
 from midturn.core.permission import MEANINGS
-from midturn.core.receipts import Bucket, Receipt
+from midturn.core.receipts import Receipt
 from midturn.core.status import Status
 from midturn.process.frames import Json
 from midturn.session.interface import Runtime
@@ -55,7 +54,7 @@ def modes(status: Status) -> Json:
 
 def receipt_lines(receipt: Receipt) -> Iterator[str]:
     for key, setting in receipt.settings.items():
-        bucket = next(bucket for bucket in get_args(Bucket) if key in getattr(receipt, bucket))
+        bucket = receipt.bucket_of(key)
         value = setting.effective if setting.when else setting.requested
         value = ", ".join(value) if isinstance(value, tuple | list) else value
         when = f", {setting.when.replace('_', ' ')}" if setting.when else ""
@@ -72,7 +71,7 @@ def _option(status: Status, key: str, choices: list[Choice]) -> Option:
     requested, effective = status.config.get(key), status.effective.get(key)
     running = (status.in_flight or status.effective).get(key) if key != "permission" else effective
     description = None
-    if any(each.until == "next_turn" and key in (each.values or ()) for each in status.pending):
+    if status.is_held(key):
         description = f"Deferred to the next turn; {running} until then"
     elif running != effective:
         description = f"From the next request; {running} until then"
