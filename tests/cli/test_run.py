@@ -167,11 +167,6 @@ async def test_control_sequences_are_shown_and_not_obeyed(server):
         assert not set(each.out + each.err) & set("\x1b\x07\r\x9b\u202e")
 
 
-async def test_a_json_run_names_its_session_on_stderr():
-    ran = await cli("run", "--json", "hi")
-    assert (await cli("status", ran.err.split()[1])).code == 0
-
-
 async def test_at_the_cost_limit_it_prints_a_command_that_can_go_on(server, add_settings):
     add_settings("[providers.chat.models.dear]\nprices = { input = 1e6, output = 1e6 }")
     server.script(Reply(calls=[LS]))
@@ -185,3 +180,20 @@ async def test_an_edit_is_shown_as_an_edit(server, project):
     (project / "a.txt").write_text("old")
     server.script(Reply(calls=[Call("edit", {"path": "a.txt", "old_text": "o", "new_text": "b"})]))
     assert "• edit a.txt" in (await cli("run", "--permission", "auto", "hi")).err
+
+
+async def test_a_deleted_folder_is_named_as_the_cause(server, project, monkeypatch):
+    (worktree := project / "worktree").mkdir()
+    await cli("run", "--name", "a", "--cwd", worktree, "hi")
+    monkeypatch.chdir(worktree)
+    worktree.rmdir()
+    assert "current folder has been deleted" in (await cli("run", "hi")).refusal
+    monkeypatch.chdir(project)
+    assert "there is no folder" in (await cli("run", "--session", "a", "more")).refusal
+    assert len(server.requests) == 1
+
+
+async def test_a_prompt_that_starts_with_a_dash_is_told_how_to_pass(server):
+    assert "put -- first" in (await cli("run", "- one item")).refusal
+    await cli("run", "--", "- one item")
+    assert server.requests[0].text == "- one item"

@@ -190,3 +190,13 @@ async def test_closing_ends_the_events_and_lets_go(runtime, session):
         assert [event async for event in events] == []
     assert not (await runtime.status(session.id)).owned
     assert (await ask(await runtime.resume(session.id))).text == "ok"
+
+
+async def test_a_hook_is_never_ignored_wherever_the_session_runs(server, session):
+    if not isinstance(session, midturn.LocalSession):
+        with pytest.raises(midturn.InvalidInput, match="extension"):
+            session.on("input", lambda event: event.replace(text="hooked"))
+        return
+    session.on("input", lambda event: event.replace(text="hooked"))
+    await ask(session)
+    assert server.requests[0].text == "hooked"

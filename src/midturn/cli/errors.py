@@ -1,6 +1,7 @@
 """From an error to one line and an exit code."""
 
 from enum import IntEnum
+from pathlib import Path
 from typing import NoReturn
 
 import click
@@ -33,15 +34,30 @@ def report(error: Exception) -> int:
         case click.exceptions.NoArgsIsHelpError():
             error.show()
             return error.exit_code
+        case click.NoSuchOption(ctx=click.Context(info_name="run"), possibilities=None | []):
+            text, code = (
+                f"{error.format_message()} If it is the prompt, put -- first.",
+                error.exit_code,
+            )
         case click.ClickException():
             text, code = error.format_message(), error.exit_code
         case InvalidInput():
             text, code = str(error), Code.BAD_INPUT
         case AgentError(kind="quota"):
             text, code = str(error), Code.QUOTA
+        case FileNotFoundError(filename=None) if _cwd_is_gone():
+            text, code = "the current folder has been deleted; cd to another", Code.BAD_INPUT
         case MidturnError() | OSError():
             text, code = str(error), Code.FAILED
         case _:
             raise error
     note(f"{paint('error:', 'red')} {one_line(text)}")
     return int(code)
+
+
+def _cwd_is_gone() -> bool:
+    try:
+        Path.cwd()
+    except FileNotFoundError:
+        return True
+    return False

@@ -4,11 +4,11 @@ import asyncio
 from collections.abc import AsyncGenerator, Callable, Coroutine, Mapping, Sequence
 from contextlib import aclosing
 from functools import partial
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, NoReturn, TypeVar
 
 from midturn.core.config import At
 from midturn.core.entries import Entry, new_id
-from midturn.core.errors import NotOwner, error_from
+from midturn.core.errors import InvalidInput, NotOwner, error_from
 from midturn.core.events import Event, MessageEnd, TurnEnd, TurnStart
 from midturn.core.messages import AssistantMessage, Image, ToolResult, well_formed
 from midturn.core.policy import Policy
@@ -156,6 +156,14 @@ class RemoteSession(Session):
 
     async def close(self) -> None:
         await self._call(routes.CLOSE)
+
+    def _only_for_the_owner(self, *_: object, **__: object) -> NoReturn:
+        raise InvalidInput(
+            "another process runs this session, and hooks, tools and resources must live there: "
+            "put them in an extension"
+        )
+
+    on = add_tool = set_tools = set_resources = set_stream_options = _only_for_the_owner
 
     async def _call(self, route: Route[A], body: Any = None, query: Any = None, **path: str) -> A:
         if self._attaching:

@@ -39,7 +39,7 @@ class Fallback:
         state = self._journal.state
         policy = self._kit.environment.policy(state.policy)
         self._failed.add((state.active.agent, state.active.model))
-        who = served.model or served.agent
+        who = served.model if served.agent == NATIVE else served.agent
         reason = f"{who} failed: {str(error).removeprefix(f'{who}: ')}"
         if policy.fallback and (state.config.agent, state.config.model) not in self._failed:
             # The user's own switch, held for the next turn, comes before any on the list.

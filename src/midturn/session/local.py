@@ -86,6 +86,7 @@ class LocalSession(Session):
     async def prompt(
         self, text: str, *, images: Sequence[Image] = (), mode: Mode | None = None
     ) -> Turn:
+        opening.working_folder(self._journal.state.cwd)  # it may be gone, as worktrees go
         return await self._turns.prompt(text, images, mode and one_of("mode", mode, get_args(Mode)))
 
     async def append(

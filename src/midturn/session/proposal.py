@@ -86,13 +86,25 @@ async def check(
     stateless = kit.agent(config.agent).traits.stateless
     if stateless and values.get("tools"):
         await kit.check_tools(values["tools"])
-    resolution = await kit.resolve(config)
+    try:
+        resolution = await kit.resolve(config)
+    except InvalidInput:
+        _refuse_agent_as_model(values.get("model") or "", kit)
+        raise
     if strict and resolution.effective.effort != config.effort:
         why = resolution.reasons.get("effort") or resolution.unsupported.get("effort")
         raise InvalidInput(f"effort {config.effort} is not offered: {why}")
     if config.model is None or stateless:  # an outside agent's aliases are its own to follow
         config = replace(config, model=resolution.effective.model)
     return config, resolution
+
+
+def _refuse_agent_as_model(written: str, kit: Kit) -> None:
+    """A fallback may be `agent:model`, so people try that for a model too."""
+    agent, _, model = written.partition(":")
+    if agent in kit.environment.agents:
+        instead = f"agent={agent} model={model}" if model else f"agent={agent}"
+        raise InvalidInput(f"{agent} is an agent, not a model; use {instead}")
 
 
 def _requested(values: Mapping[str, Any], state: State, kit: Kit) -> Config:

@@ -27,7 +27,8 @@ class View:
 
     def begin(self, status: Status) -> None:
         self._config = config_text(status.effective)
-        note(paint(f"session {reference(status)} · {self._config}", "dim"))
+        if not self._as_json:
+            note(paint(f"session {reference(status)} · {self._config}", "dim"))
 
     async def show(self, event: Event) -> None:
         if self._as_json:
