@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from midturn.core.errors import InvalidInput
+from midturn.core.resources import legal_name
 from midturn.settings.schema import McpSettings
 from midturn.tools.base import ToolError
-from midturn.tools.custom import legal_name
 from midturn.tools.mcp import McpServer
 from tests.tools.test_bash import STUBBORN, unlocked, until
 

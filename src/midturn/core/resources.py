@@ -1,8 +1,12 @@
 """What a host gives the native agent beside its config. None of it is stored."""
 
+import re
+from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
+
+MAX_TOOL_NAME = 64
 
 
 class Instructions(Struct, frozen=True):
@@ -51,3 +55,14 @@ class ToolSpec(Struct, frozen=True):
     name: str
     description: str
     parameters: dict[str, Any]  # JSON Schema
+
+
+@lru_cache(maxsize=1024)
+def legal_name(name: str) -> str:
+    """A tool's name in a form that every model API takes. Different names stay different."""
+    legal = re.sub(r"[^A-Za-z0-9_-]|^(?![A-Za-z_])", "_", name)
+    if legal == name and len(name) <= MAX_TOOL_NAME:
+        return name
+    from zlib import crc32
+
+    return f"{legal[: MAX_TOOL_NAME - 9]}_{crc32(name.encode(errors='replace')):08x}"

@@ -8,7 +8,6 @@ import hashlib
 import re
 from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -23,13 +22,13 @@ from midturn.core.messages import (
     ToolCall,
     ToolResult,
 )
+from midturn.core.resources import legal_name
 from midturn.providers.draft import Block
 from midturn.providers.target import Target
 
 IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 CONTINUE = Text("Continue.")
 NO_RESULT = Text("No result was recorded for this call; whether it ran is not known.")
-_TOOL_NAME = re.compile(r"[a-zA-Z_][a-zA-Z0-9_-]{0,63}")
 
 
 class Round(Struct, frozen=True):
@@ -147,16 +146,8 @@ def _legal(call: ToolCall, target: Target, ids: dict[str, None]) -> ToolCall:
         while call_id in ids:
             call_id = _digest(call_id)
     ids[call_id] = None
-    name = wire_name(call.name)
+    name = legal_name(call.name)
     return call if (call_id, name) == (call.id, call.name) else replace(call, id=call_id, name=name)
-
-
-@lru_cache(maxsize=1024)
-def wire_name(name: str) -> str:
-    """A tool's name in a form that every API takes."""
-    if _TOOL_NAME.fullmatch(name):
-        return name
-    return f"_{re.sub('[^a-zA-Z0-9_-]', '_', name[:53])}_{_digest(name)}"
 
 
 def _digest(text: str) -> str:

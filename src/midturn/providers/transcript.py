@@ -9,11 +9,11 @@ from msgspec.structs import replace
 
 from midturn.core.config import Effort
 from midturn.core.messages import AssistantMessage, Message, Thinking
-from midturn.core.resources import ToolSpec
+from midturn.core.resources import ToolSpec, legal_name
 from midturn.providers.apis.registry import load_api
 from midturn.providers.apis.wire import Change, Request, encode
 from midturn.providers.conversation import Conversation, Names, Rendered, noted_tools
-from midturn.providers.history import CONTINUE, Round, make_round, starts_round, wire_name
+from midturn.providers.history import CONTINUE, Round, make_round, starts_round
 from midturn.providers.target import Target
 
 # Ends the `prefix` of a reply that was asked for without any earlier signature, as those had been
@@ -88,7 +88,7 @@ class Transcript:
             target=self.target,
             system=conversation.system,
             tools=self._tools,
-            allowed=[wire_name(name) for name in active] if narrowed else None,
+            allowed=[legal_name(name) for name in active] if narrowed else None,
             rounds=self._encoded.copy(),
             effort=conversation.effort if self.target.info.efforts else None,
             opening_effort=state.opening_effort,
@@ -227,8 +227,8 @@ class Transcript:
                 noted = noted_tools(message, noted)
             wanted = conversation.select(conversation.active if last else noted)
             added = [name for name in wanted if name not in state.offered]
-            fields["removed"] = tuple(wire_name(n) for n in state.offered if n not in wanted)
-            fields["restored"] = tuple(wire_name(n) for n in added if n in state.defined)
+            fields["removed"] = tuple(legal_name(n) for n in state.offered if n not in wanted)
+            fields["restored"] = tuple(legal_name(n) for n in added if n in state.defined)
             fields["defined"] = tuple(_on_wire(tools[n]) for n in added if n not in state.defined)
             state = replace(state, offered=wanted, noted=noted, defined=state.defined.union(added))
         if made := [name for name, value in fields.items() if value]:
@@ -256,4 +256,4 @@ class Transcript:
 
 
 def _on_wire(spec: ToolSpec) -> ToolSpec:
-    return replace(spec, name=wire_name(spec.name))
+    return replace(spec, name=legal_name(spec.name))

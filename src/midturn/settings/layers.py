@@ -37,7 +37,7 @@ def load_settings(home: Home, project: Path | None) -> Loaded:
         f"{file}: {key} is ignored, since a project can only tighten the permission"
         for key in only_tightening(own, user)
     ]
-    return Loaded(msgspec.convert(_merged(table, own), Settings), notices, trusted=True)
+    return Loaded(msgspec.convert(merged(table, own), Settings), notices, trusted=True)
 
 
 @lru_cache(maxsize=1)
@@ -47,10 +47,10 @@ def _parsed(text: str, path: Path) -> tuple[Table, Settings]:
     return table, msgspec.convert(table, Settings) if table else Settings()
 
 
-def _merged(under: Table, over: Table) -> Table:
+def merged(under: Table, over: Table) -> Table:
     """Tables merge; any other value replaces."""
     return under | {
-        key: _merged(under[key], value)
+        key: merged(under[key], value)
         if isinstance(value, dict) and isinstance(under.get(key), dict)
         else value
         for key, value in over.items()

@@ -1,6 +1,5 @@
 """What the tools that users bring have in common."""
 
-import re
 from typing import Any
 
 import msgspec
@@ -8,18 +7,7 @@ import msgspec
 from midturn.core.messages import well_formed
 from midturn.core.permission import Action
 
-MAX_NAME = 64
 MAX_SUMMARY = 2000  # characters
-
-
-def legal_name(name: str) -> str:
-    """A name that every model API takes. Different names stay different."""
-    legal = re.sub(r"[^A-Za-z0-9_-]|^(?![A-Za-z_])", "_", name)
-    if legal == name and len(name) <= MAX_NAME:
-        return name
-    from zlib import crc32
-
-    return f"{legal[: MAX_NAME - 9]}_{crc32(name.encode(errors='replace')):08x}"
 
 
 def as_json(value: Any) -> str:

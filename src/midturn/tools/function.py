@@ -12,8 +12,9 @@ import msgspec
 from midturn.core.errors import InvalidInput
 from midturn.core.messages import Image, well_formed
 from midturn.core.permission import Action
+from midturn.core.resources import legal_name
 from midturn.tools.base import Tool, ToolContext, ToolError, ToolOutput
-from midturn.tools.custom import action_of, as_json, legal_name
+from midturn.tools.custom import action_of, as_json
 from midturn.tools.output import bounded
 from midturn.tools.typed import Arguments, TypedTool, said
 from midturn.tools.workspace import Workspace

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any, Self
 from midturn.core.errors import InvalidInput, MidturnError, suggest
 from midturn.core.messages import Content, content_of, well_formed
 from midturn.core.permission import Action
-from midturn.core.resources import ToolSpec
+from midturn.core.resources import ToolSpec, legal_name
 from midturn.process.child import Child
 from midturn.settings.extras import install_command
 from midturn.settings.schema import McpSettings
 from midturn.tools import images
 from midturn.tools.base import Tool, ToolContext, ToolError, ToolOutput
-from midturn.tools.custom import action_of, as_json, legal_name
+from midturn.tools.custom import action_of, as_json
 from midturn.tools.files import in_thread
 from midturn.tools.output import bounded
 from midturn.tools.workspace import Workspace

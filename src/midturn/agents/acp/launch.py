@@ -10,6 +10,7 @@ import msgspec
 from midturn.agents.acp.profiles import File, Launch
 from midturn.core.errors import AgentError
 from midturn.settings.files import write_private
+from midturn.settings.layers import merged
 from midturn.settings.trust import up_to_root
 
 
@@ -27,7 +28,7 @@ def prepare(
             own = msgspec.json.decode(environ.get(name) or "{}", type=dict[str, Any])
         except ValueError as error:
             raise AgentError(f"{name} must hold a JSON object: {error}") from None
-        return msgspec.json.encode(_merged(own, value)).decode()
+        return msgspec.json.encode(merged(own, value)).decode()
 
     env = {name: value for launch in launches for name, value in launch.env.items()}
     arguments = [text(argument) for launch in launches for argument in launch.arguments]
@@ -57,9 +58,3 @@ def _written(file: File, folder: Path) -> Path:
         content = msgspec.json.encode(file.content)
     write_private(path, content)  # in one step, as another process may be starting the same agent
     return path
-
-
-def _merged(under: Any, over: Any) -> Any:
-    if not (isinstance(under, dict) and isinstance(over, dict)):
-        return over
-    return under | {key: _merged(under.get(key), value) for key, value in over.items()}

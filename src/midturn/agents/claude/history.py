@@ -5,9 +5,9 @@ from itertools import groupby
 from uuid import uuid4
 
 from midturn.core.messages import AssistantMessage, Message, ToolCall, ToolResult
+from midturn.core.resources import legal_name
 from midturn.process.frames import Json
 from midturn.providers.apis.anthropic import blocks_of
-from midturn.providers.history import wire_name
 
 
 def user_frame(blocks: list[Json]) -> Json:
@@ -55,5 +55,5 @@ def _blocks(message: Message, ids: dict[str, str]) -> Iterator[Json]:
 
 def _tool_use(call: ToolCall, ids: dict[str, str]) -> Json:
     ids[call.id] = f"toolu_{uuid4().hex}"
-    name = wire_name(call.name)
+    name = legal_name(call.name)
     return {"type": "tool_use", "id": ids[call.id], "name": name, "input": call.arguments}

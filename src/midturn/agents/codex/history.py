@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from uuid import uuid4
 
 from midturn.core.messages import AssistantMessage, Message, Text, ToolResult
+from midturn.core.resources import legal_name
 from midturn.process.frames import Json
 from midturn.providers.apis.responses import parts_of
 from midturn.providers.apis.wire import arguments_text
-from midturn.providers.history import wire_name
 
 _NOTHING = (Text("[no output]"),)
 
@@ -27,7 +27,7 @@ def _items(message: Message, ids: dict[str, str]) -> Iterator[Json]:
             yield {
                 "type": "function_call",
                 "call_id": ids[call.id],
-                "name": wire_name(call.name),
+                "name": legal_name(call.name),
                 "arguments": arguments_text(call.arguments),
             }
     elif isinstance(message, ToolResult) and message.call_id in ids:

@@ -14,14 +14,13 @@ from midturn.core.errors import AgentError, InvalidInput
 from midturn.core.events import ConfigDrifted, Notice, Retry
 from midturn.core.hooks import ContextHook, ProviderPayloadHook, ProviderRequestHook
 from midturn.core.messages import AssistantMessage, Message, ToolCall
-from midturn.core.resources import Resources, StreamOptions
+from midturn.core.resources import Resources, StreamOptions, legal_name
 from midturn.providers.apis.wire import Request, encode
 from midturn.providers.client import body_of, send
 from midturn.providers.conversation import Conversation, Rendered
 from midturn.providers.directory import Directory
 from midturn.providers.draft import Block
 from midturn.providers.failures import Failure
-from midturn.providers.history import wire_name
 from midturn.providers.http import Http
 from midturn.providers.target import Target
 from midturn.providers.transcript import Transcript
@@ -153,6 +152,6 @@ def _delay(failure: Failure, retries: int, options: StreamOptions) -> float:
 
 def _with_own_name(block: Block, step: Step) -> Block:
     if isinstance(block, ToolCall) and block.name not in step.tools:
-        name = next((name for name in step.tools if wire_name(name) == block.name), block.name)
+        name = next((name for name in step.tools if legal_name(name) == block.name), block.name)
         return replace(block, name=name)
     return block
