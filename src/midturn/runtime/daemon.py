@@ -13,10 +13,9 @@ from midturn.runtime.local import LocalRuntime
 from midturn.server.app import BACKLOG, Handler, Server, Witness
 from midturn.server.guard import Guard
 from midturn.server.logs import log, log_request
-from midturn.server.remote import cancel_all
 from midturn.server.transport import checked_url
 from midturn.server.web.page import WebPage
-from midturn.session.tasks import spawn
+from midturn.session.tasks import cancel_all, spawn
 from midturn.settings.extras import install_command
 from midturn.settings.token import read_token
 

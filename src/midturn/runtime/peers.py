@@ -4,9 +4,9 @@ import asyncio
 from typing import TYPE_CHECKING, Any
 
 from midturn.server.client import RemoteRuntime
-from midturn.server.remote import RemoteSession, cancel_all
+from midturn.server.remote import RemoteSession
 from midturn.session.interface import Session
-from midturn.session.tasks import spawn
+from midturn.session.tasks import cancel_all, spawn
 from midturn.settings.token import read_token
 from midturn.store.protocol import Owner
 

@@ -19,11 +19,10 @@ from midturn.server.logs import log, route_name
 from midturn.server.problems import answer_for
 from midturn.server.reading import read_call
 from midturn.server.relay import Relay
-from midturn.server.remote import cancel_all, kept
 from midturn.server.router import Reach, Router
 from midturn.server.routes import Call, Route
 from midturn.server.shapes import Health
-from midturn.session.tasks import spawn
+from midturn.session.tasks import cancel_all, kept, spawn
 
 GRACE_SECONDS = 5.0  # for requests that are under way at a shutdown
 FLUSH_SECONDS = 1.0  # for readers to take their last events

@@ -28,10 +28,11 @@ from midturn.core.status import History, Page, Status
 from midturn.providers.sse import EventParser
 from midturn.server import routes, shapes
 from midturn.server.patience import PATIENCE_SECONDS, Patience, Unanswered, Undelivered
-from midturn.server.remote import RemoteSession, cancel_all, keyed
+from midturn.server.remote import RemoteSession, keyed
 from midturn.server.routes import A, Call, Stream
 from midturn.server.transport import Deposed, Exchange, Transport
 from midturn.session.interface import Runtime, Session
+from midturn.session.tasks import cancel_all
 
 RECONNECT_SECONDS = 60.0
 SILENCE_SECONDS = routes.HEARTBEAT_SECONDS + 2

@@ -19,7 +19,7 @@ from midturn.server.follow import follow, until_closed
 from midturn.server.routes import A, Call, Link, Route
 from midturn.server.subscription import Subscription
 from midturn.session.interface import Choices, Mode, Observer, Runtime, Session, Turn
-from midturn.session.tasks import spawn
+from midturn.session.tasks import kept, spawn
 from midturn.settings.schema import McpSettings
 
 T = TypeVar("T")
@@ -198,16 +198,3 @@ class RemoteSession(Session):
         if event.error:
             raise error_from(event.error)
         return reply
-
-
-def kept(task: asyncio.Task[T], tasks: set[asyncio.Task[Any]]) -> asyncio.Task[T]:
-    tasks.add(task)
-    task.add_done_callback(tasks.discard)
-    return task
-
-
-async def cancel_all(tasks: set[asyncio.Task[Any]]) -> None:
-    if others := tasks - {asyncio.current_task()}:
-        for task in others:
-            task.cancel()
-        await asyncio.wait(others)

@@ -25,6 +25,7 @@ from midturn.core.events import ApprovalRequested
 from midturn.core.messages import well_formed
 from midturn.core.permission import Permission
 from midturn.session.interface import Mode
+from midturn.session.tasks import kept
 
 Work = Callable[[], Awaitable[str | None]]  # it may give back text for the input
 
@@ -66,7 +67,7 @@ class Composer:
             self._start(f"/{name}", work, text, ordered=command.ordered)
         elif text.startswith("!"):
             task = self.chat.do(f"$ {text[1:]}", self._shell(text[1:].strip()))
-            _keep(task, self._shells)
+            kept(task, self._shells)
         else:
             self._start("sending", partial(self._prompt, text, mode), text)
 
@@ -145,7 +146,7 @@ class Composer:
             if back:
                 self.give_back(back)
 
-        _keep(self.chat.do(doing, in_turn()), self._ahead)
+        kept(self.chat.do(doing, in_turn()), self._ahead)
 
     async def _prompt(self, text: str, mode: Mode) -> str | None:
         aborts = self._aborts
@@ -172,8 +173,3 @@ class Composer:
     def _set_permission(self, permission: Permission) -> None:
         work = partial(COMMANDS["permission"].run, self.chat, permission)
         self._start("/permission", work, ordered=False)
-
-
-def _keep(task: asyncio.Task[None], tasks: set[asyncio.Task[None]]) -> None:
-    tasks.add(task)
-    task.add_done_callback(tasks.discard)
