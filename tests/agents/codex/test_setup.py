@@ -45,6 +45,15 @@ async def test_the_models_are_its_own_with_the_users_choice_as_default(codex):
         await codex.runtime.create(codex.project, agent="codex", model="gpt-5.5x")
 
 
+async def test_a_hidden_model_is_listed_with_its_efforts_if_the_user_chose_it(codex):
+    await codex.open(config='model = "codex-auto-review"')
+    models = (await codex.runtime.models("codex")).models
+
+    [default] = [model for model in models if model.default]
+    assert (len(models), default.id) == (12, "codex-auto-review")
+    assert "high" in default.efforts
+
+
 async def test_every_page_of_its_models_is_read(codex, monkeypatch):
     request, pages = Connection.request, []
 
