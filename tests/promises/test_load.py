@@ -98,6 +98,7 @@ async def test_a_long_run_has_flat_memory_descriptors_and_processes(keepers, tmp
     def respond(request):
         if is_summary(request):
             return "so far"
+        assert not request.results or request.results[-1].text.strip() == "started"
         if "<hang>" in request.messages[-1].text:
             return Reply(["stuck"], hold=Hold())
         work = [LS, Call("bash", {"command": "sleep 600 >/dev/null 2>&1 & echo started"})]
@@ -129,8 +130,9 @@ async def test_a_long_run_has_flat_memory_descriptors_and_processes(keepers, tmp
     # A strict server would remember every prompt, for its cache.
     async with ModelServer(strict=False, record=False) as server:
         server.respond = respond
-        (tmp_path / "settings.toml").write_text(server.settings())
-        async with midturn.open(home=tmp_path) as runtime, midturn.open(home=tmp_path) as other:
+        (home := tmp_path / "home").mkdir()
+        (home / "settings.toml").write_text(server.settings())
+        async with midturn.open(home=home) as runtime, midturn.open(home=home) as other:
             lasting, samples, seconds = await create(), [], size("SECONDS", 0)
             end, round_ = time.monotonic() + seconds, 0
             while round_ < 16 or time.monotonic() < end:
