@@ -27,6 +27,7 @@ MAX_STREAM = 256 << 20
 MAX_ERROR = 64 << 10
 MAX_MESSAGE = 600
 LARGE_BODY = 1 << 20  # from here on it is written in pieces, between which other work runs
+TRICKLE = 16 << 10  # a read of fewer bytes has caught up with the stream
 CONNECT_TIMEOUT = 30
 CLOSE_TIMEOUT = 0.25
 LIST_TIMEOUT = 3
@@ -44,7 +45,8 @@ def body_of(request: Request) -> bytes:
 async def send(http: Http, rendered: Rendered, body: bytes, show: Show) -> AssistantMessage:
     """Raises `Failure`, whose text names the model and never holds its key."""
     request, target = rendered.request, rendered.request.target
-    reader = _Reader(load_api(target.api))
+    reader = _Reader(load_api(target.api), http)
+    http.streams += 1
     try:
         async with await _post(http, request, body) as response:
             await reader.read(response, show, request.options.idle_timeout)
@@ -52,6 +54,8 @@ async def send(http: Http, rendered: Rendered, body: bytes, show: Show) -> Assis
     except Failure as failure:
         failure.args = (_worded(failure, target),)
         raise failure from None
+    finally:
+        http.streams -= 1
     stop = "refusal" if draft.refused else draft.stop or "stop"
     if stop == "stop" and any(isinstance(block, ToolCall) for block in content):
         stop = "tool_calls"
@@ -127,9 +131,9 @@ def _worded(failure: Failure, target: Target) -> str:
 
 
 class _Reader:
-    def __init__(self, api: Api) -> None:
+    def __init__(self, api: Api, http: Http) -> None:
         self.draft = Draft()
-        self._api = api
+        self._api, self._http = api, http
         self._parser = EventParser()
         self._size = 0
         self._preamble: bytearray | None = bytearray()  # the body, until it proves to be events
@@ -153,6 +157,8 @@ class _Reader:
                 raise Failure(f"the reply {reason}") from None
             for kind, text in self._feed(chunk):
                 await show(kind, text)
+            if len(chunk) < TRICKLE and not draft.stop:
+                await self._http.give_way(response)
         if not draft.stop:
             raise self._unfinished(response.headers)
         if not response.content.is_eof():  # only a body that has ended frees its connection
