@@ -19,4 +19,6 @@ def safe(text: str) -> str:
 
 def json_of(value: object) -> str:
     text = msgspec.json.encode(value).decode()
+    if text.isascii() and "\x7f" not in text:
+        return text
     return _UNSAFE_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
