@@ -5,6 +5,7 @@ import statistics
 import struct
 import time
 from contextlib import AsyncExitStack
+from functools import partial
 
 from benchmarks.bench import timed
 from benchmarks.report import amount, growth, report, row, verdict
@@ -13,16 +14,15 @@ from midturn.testing import Reply
 from tests.support.waiting import eventually
 
 IDLE, STREAMING, RATE = 10_000, 1_000, 20
-TURN_SECONDS, PROBES, PROBE_PAUSE = 20, 1_000, 0.005
+TURN_SECONDS, PROBE_PAUSE = 25, 0.005
 WORDS = ["word "] * (RATE * TURN_SECONDS)
 
 
 async def run(bench):
-    bench.server.respond = lambda _: Reply(WORDS, delay=1 / RATE)
     async with midturn_serve(bench) as daemon:
         await for_each(range(IDLE), lambda _: daemon.create(bench.project))
         sessions = await for_each(range(STREAMING), lambda _: daemon.create(bench.project))
-        await streaming(daemon, sessions)
+        await streaming(bench, daemon, sessions)
         await sharing(bench, daemon, sessions)
     async with midturn_serve(bench) as daemon:
         await growing(bench, daemon)
@@ -32,28 +32,37 @@ def changes(sessions, name):
     return [("PATCH", f"{each}/config", {"model": f"chat/{name}"}) for each in sessions]
 
 
-async def streaming(daemon, sessions):
-    async def prompt(session):
-        await daemon.call("POST", f"{session}/prompts", {"text": "go"})
-        return time.time()
+async def streaming(bench, daemon, sessions):
+    everyone = asyncio.Barrier(STREAMING + 1)
+
+    async def respond(_):
+        place = await everyone.wait()
+        await asyncio.sleep(place / STREAMING)  # or all their deltas would come in step
+        return Reply(WORDS, delay=1 / RATE)
 
     async def ended(session):
         status = await daemon.call("GET", session)
         return status["phase"] == "idle" and status["updated"]
 
-    await daemon.latencies(changes(sessions[:PROBES], "warm"), PROBE_PAUSE)
-    idle = await daemon.latencies(changes(sessions[:PROBES], "idle"), PROBE_PAUSE)
-    starts = await for_each(sessions, prompt, at_once=4)
-    cpu, began = daemon.cpu(), time.monotonic()
-    loaded = await daemon.latencies(changes(sessions[:PROBES], "loaded"), PROBE_PAUSE)
-    busy = (daemon.cpu() - cpu) / (time.monotonic() - began)
-    outlasted = time.time() - starts[0] - TURN_SECONDS
-    ends = [await eventually(lambda each=each: ended(each)) for each in sessions]
+    bench.server.respond = respond
+    await daemon.latencies(changes(sessions, "warm"))
+    idle = await daemon.latencies(changes(sessions, "idle"), PROBE_PAUSE)
+    await for_each(sessions, lambda each: daemon.call("POST", f"{each}/prompts", {"text": "go"}))
+    await everyone.wait()
+    began = time.time()
+    await asyncio.sleep(1)
+    cpu = daemon.cpu()
+    seconds = await timed(
+        probing := asyncio.create_task(daemon.latencies(changes(sessions, "loaded"), PROBE_PAUSE))
+    )
+    busy, loaded = (daemon.cpu() - cpu) / seconds, probing.result()
+    ends = [await eventually(partial(ended, each)) for each in sessions]
+    assert min(ends) > began + 1 + seconds, "the load ended before the probes; is the machine busy?"
     for session in sessions:
         entries = (await daemon.call("GET", f"{session}/entries"))["items"]
         assert sum("".join(WORDS) in str(entry) for entry in entries) == 1
 
-    rate = statistics.median(len(WORDS) / (e - s) for s, e in zip(starts, ends, strict=True))
+    rate = len(WORDS) / (statistics.median(ends) - began - 0.5)
     peak = daemon.mib("VmHWM")
     row(
         f"peak memory, {STREAMING:,} streaming and {IDLE:,} idle",
@@ -75,8 +84,6 @@ async def streaming(daemon, sessions):
         {"midturn": p99(loaded), "idle": p99(idle)},
         {"idle": 10},
     )
-    if outlasted > 0:
-        print(f"  (the probes went on {outlasted:.0f} s after the first turn was due to end)")
 
 
 async def sharing(bench, daemon, sessions):
