@@ -64,6 +64,11 @@ async def run(bench):
         await call("ls", "tree-")
         await growth("`find` in {:,} files", FILES, partial(search, "find", "*_{}.py"))
         await growth("`grep` in {:,} files", FILES, partial(search, "grep", r"a_needle_\w+"))
+        await growth(
+            "`grep` in {:,} files, two alternatives",
+            FILES,
+            partial(search, "grep", "a_needle|a_thimble"),
+        )
         await growth("`read` the end of {:,} kB", FILE_KB, read)
         await growth(
             "`edit` in {:,} kB", FILE_KB, partial(edit, f"{NEEDLE} = '1'", f"{NEEDLE} = '2'")

@@ -24,6 +24,15 @@ async def test_grep_stops_at_its_limits_and_says_so(bench):
     assert "Stopped at 100" in note
 
 
+@pytest.mark.parametrize(
+    "pattern",
+    [r"\w+_needle", r"\bneedles?|\ba_", r"\x61_needle", "a(_pin_and)?_needles*", "[sharp_]{2}"],
+)
+async def test_grep_needs_no_text_that_a_pattern_can_do_without(bench, pattern):
+    bench.put("f", "a_needle")
+    assert await bench.text("grep", pattern=pattern) == "f:1:a_needle"
+
+
 async def test_grep_counts_lines_through_a_large_file(bench):
     bench.put("f", "filler\n" * 400_000 + "needle\n" + "filler\n" * 200_000)
     text = await bench.text("grep", pattern="needle", path="f", context=1)

@@ -27,7 +27,8 @@ OPEN = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 
 _GLOB_PARTS = re.compile(r"(?<![^/{,])\*\*+/|\*+|\[[!^]?+\]?+[^\]]*\]|\\.|.", re.DOTALL)
 _MAY_CROSS_LINES = re.compile(r"\[\^|\\[sWDnAZxu0]|\(\?[a-zA-Z]*s|\n")
-_PLAIN_START = re.compile(r"[A-Za-z0-9_ ]{4,}(?![*?{])")
+# The first run of plain text, if no group, class, count or escape by number comes before it.
+_PLAIN_TEXT = re.compile(r"(?:\\[^xuUN\d]|[^\\(\[{])*?([A-Za-z0-9_ ]{4,})(?![*?{])")
 
 Rule = tuple[Callable[[str], object], bool]  # whether it matches a path; whether that ignores it
 
@@ -121,10 +122,10 @@ class Searcher:
         self._may_match: Callable[[str], object] = self._search
         if _MAY_CROSS_LINES.search(pattern):
             self._may_match = lambda _: True
-        # And a search for the plain text that every match starts with is quicker still.
-        start = _PLAIN_START.match(pattern)
-        if start and "|" not in pattern:
-            text = start[0].lower() if ignore_case else start[0]
+        # And a search for plain text that is in every match is quicker still.
+        plain = _PLAIN_TEXT.match(pattern)
+        if plain and "|" not in pattern:
+            text = plain[1].lower() if ignore_case else plain[1]
             self._may_match = lambda block: text in (block.casefold() if ignore_case else block)
         self._context = context
 
