@@ -167,7 +167,8 @@ class OutsideRunner(ABC):
 
     async def _consume(self) -> None:
         while True:
-            await self._report_notes()
+            if self._notes:
+                await self._report_notes()
             frame = await self.connection.receive()
             if frame is _STOPPED:
                 return await self._report_notes()
