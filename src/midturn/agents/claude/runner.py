@@ -42,6 +42,7 @@ class ClaudeRunner(OutsideRunner):
         self._wire_model = ""  # the full name behind `config.model`
         self._request = (config, "")  # the same two, as they were when the open request began
         self._prompted = False  # the turn's prompt has been sent
+        self._taken_up = False  # and Claude has begun on it
         self._busy = False  # between the start of a message and its `result`
         self._queued: dict[str, Sequence[Message]] = {}  # sent, and not yet taken up
         # Taken up, and perhaps never answered. The session then sends them again.
@@ -115,13 +116,16 @@ class ClaudeRunner(OutsideRunner):
         self._replies, self._prompted = Replies(self.recorder, self.host), False
         self._gate.grants.clear()
         self._queued.clear()
-        for kind, frame in history_frames(fitted(prompt.missed, self.model)):
+        self._taken_up = False
+        heard = set(map(id, self._heard))
+        missed = [message for message in prompt.missed if id(message) not in heard]
+        for kind, frame in history_frames(fitted(missed, self.model)):
             await self._inject(kind, frame)
+        self._heard += missed
         if self.aborting:
             self.stop()
             return
         self._prompted = True
-        heard = set(map(id, self._heard))
         await self._say([message for message in prompt.new if id(message) not in heard])
 
     async def _say(self, messages: Sequence[UserMessage | CustomMessage]) -> None:
@@ -152,6 +156,8 @@ class ClaudeRunner(OutsideRunner):
                 self.stop()
 
     def stop(self, failure: BaseException | None = None) -> None:
+        if self.working:  # an interruption drops a prompt that is unsent, or still queued
+            self.forgot = self.aborting and not self._taken_up
         self._prompted = False
         super().stop(failure)
 
@@ -169,7 +175,7 @@ class ClaudeRunner(OutsideRunner):
             case "control_cancel_request":
                 self.connection.withdraw(body["request_id"])
             case "command_lifecycle" if body["state"] == "started":
-                self._busy = True
+                self._busy, self._taken_up = True, self._prompted
                 self._heard += self._queued.pop(body["command_uuid"], ())
             case "system":
                 self._route_system(body)
