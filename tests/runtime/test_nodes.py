@@ -84,6 +84,7 @@ async def usable_again(users, since):
     return max(await asyncio.gather(*(user.get_an_answer() for user in users))) - since
 
 
+@pytest.mark.alone
 @pytest.mark.timeout(300)
 async def test_a_kill_a_freeze_and_a_database_restart_lose_nothing(
     start_daemon, postgres, postgres_url, home, project
