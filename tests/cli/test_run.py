@@ -23,6 +23,7 @@ async def test_json_gives_one_event_a_line_with_the_exact_text(server):
     server.script("a\x1b[2J\x9bb")
     ran = await cli("run", "--json", "hi")
     assert [ran.events[0]["type"], ran.events[-1]["type"]] == ["turn_start", "turn_end"]
+    assert ran.events[0]["session"] == (await cli("sessions", "--json")).json[0]["id"]
     assert "".join(e["text"] for e in ran.events if e["type"] == "text_delta") == "a\x1b[2J\x9bb"
     assert not {"\x1b", "\x9b"} & set(ran.out)
 

@@ -37,6 +37,7 @@ class _Stored(Tagged, frozen=True, kw_only=True):
 
 class TurnStart(_Stored, frozen=True, tag="turn_start"):
     turn: int
+    session: str = ""  # its id, for a reader that has only the events
 
 
 class TurnEnd(_Stored, frozen=True, tag="turn_end"):

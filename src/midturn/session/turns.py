@@ -201,7 +201,7 @@ def _begin(draft: Draft, entry: MessageEntry) -> None:
     _require_idle(draft, "steer it, queue a follow-up, wait, or abort")
     title = draft.state.title or title_of(entry.message)
     draft.set(phase="turn", turn=draft.state.turn + 1, title=title)
-    draft.emit(TurnStart(draft.state.turn))
+    draft.emit(TurnStart(draft.state.turn, draft.state.id))
     steps.release(draft, "steer", "all")  # left by a turn that failed or crashed
     steps.release(draft, "next_turn", "all")
     draft.place(entry)
