@@ -13,6 +13,7 @@ from pathlib import Path
 import uvloop
 
 from benchmarks.bench import Bench
+from benchmarks.report import section
 from midturn.testing import ModelServer
 
 GROUPS = (
@@ -37,7 +38,7 @@ async def main(groups, runs):
         # Not under /tmp, which may be in memory and so make every commit free.
         with tempfile.TemporaryDirectory(dir=Path(".cache/benchmarks").resolve()) as folder:
             async with ModelServer(strict=False, record=False) as server:
-                print(f"\n{group} (load average {os.getloadavg()[0]:.1f})", flush=True)
+                section(f"{group} (load average {os.getloadavg()[0]:.1f})")
                 bench = Bench(Path(folder), server, runs)
                 os.environ.update(bench.env)
                 await import_module(f"benchmarks.{group}").run(bench)

@@ -90,7 +90,7 @@ class Bench:
 
 
 async def timed(work):
-    """The seconds that an awaitable takes."""
+    """The seconds that an awaitable takes, and its result."""
     began = time.perf_counter()
-    await work
-    return time.perf_counter() - began
+    result = await work
+    return time.perf_counter() - began, result

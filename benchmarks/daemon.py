@@ -111,13 +111,7 @@ async def relaying(bench, ours, sandbox, stub):
     work = f"daemon CPU a chunk, {CHUNKS:,} from an ACP agent to a reader"
     report(work, "µs", medians(results, lambda each: each[0]), {"sandbox-agent": 0.5})
     lost = medians(results, lambda each: each[1])
-    row(
-        "chunks lost",
-        f"{lost['midturn']:.0%}",
-        f"sandbox-agent: {lost['sandbox-agent']:.0%}",
-        "",
-        "",
-    )
+    row("chunks lost", f"{lost['midturn']:.0%}", f"sandbox-agent: {lost['sandbox-agent']:.0%}")
 
 
 async def setting(bench):

@@ -1,49 +1,80 @@
 """Long sessions and many sessions, through the command line, the library and HTTP."""
 
-from asyncio import create_task
 from functools import partial
 
 import midturn
 from benchmarks.bench import MIDTURN, timed
 from benchmarks.histories import history, last_answer, store
-from benchmarks.report import amount, growth, row, sizes
+from benchmarks.report import BY_SIZE, amount, growth, row, sizes
 from benchmarks.serving import for_each, midturn_serve
 
 ENTRIES, SESSIONS = 100_000, 10_000
+# Each with what its output must hold. The Markdown also vouches for the export and the import
+# before it, and the branch for the fork.
+COMMANDS = {
+    "status": ("status s{size}", "s{size}"),
+    "set": ("set s{size} effort=low", "deferred"),
+    "log": ("log s{size}", "{last}"),
+    "log --json": ("log s{size} --json", "{last}"),
+    "export": ("export s{size} -o {size}.jsonl", ""),
+    "import": ("import {size}.jsonl --name i{size}", ""),
+    "export --format markdown": ("export i{size} --format markdown", "{last}"),
+    "fork": ("fork s{size} --name f{size}", ""),
+    "log --branch": ("log f{size} --branch", "{last}"),
+    "delete": ("delete f{size} --force", ""),
+}
 
 
 async def run(bench):
     async def command(line, expected, size):
-        result = await bench.measure(MIDTURN, *line.format(size).split())
-        assert expected(size) in result.output, result.output[-300:]
+        result = await bench.measure(MIDTURN, *line.format(size=size).split())
+        assert expected.format(size=size, last=last_answer(size)) in result.output
         return result.wall
 
     for size in sizes(ENTRIES):
         await store(bench, f"s{size}", history(size))
-    for line, expected in {
-        "status s{}": str,
-        "set s{} effort=low": lambda _: "effort",
-        "log s{}": last_answer,
-        "log s{} --json": last_answer,
-        "export s{0} -o {0}.jsonl": lambda _: "",  # the import checks it
-        "import {0}.jsonl --name i{0}": lambda _: "",  # and the export checks that
-        "export i{} --format markdown": last_answer,
-        "fork s{0} --name f{0}": lambda _: "",
-        "log f{} --branch": last_answer,
-        "delete f{} --force": lambda _: "",
-    }.items():
-        shown = " ".join(
-            word for word in line.split() if "{" not in word and word not in ("-o", "--name")
-        )
-        await growth(f"`{shown}`, {{:,}} entries", ENTRIES, partial(command, line, expected))
+    for name, how in COMMANDS.items():
+        await growth(f"`{name}`, {{:,}} entries", ENTRIES, partial(command, *how))
+    assert f"f{ENTRIES} " not in (await bench.measure(MIDTURN, "sessions")).output
     await through_library()
     await through_http(bench)
+    await listing(bench)
+    for line, expected in {"--help": "Usage", "run --help": "Usage", "models": "large"}.items():
+        row(f"`{line}`", "", "", amount(await command(line, expected, 0), "s"), under=BY_SIZE)
 
-    async def listing(*flags_and_count):
-        *flags, count = flags_and_count
-        result = await bench.measure(
-            MIDTURN, "sessions", *flags, env={"MIDTURN_STORE": stores[count]}
-        )
+
+async def through_library():
+    async def read(size):
+        seconds, entries = await timed(runtime.branch(f"i{size}"))
+        assert len(entries) > size
+        return seconds
+
+    async def go_back(size):
+        session = await runtime.resume(f"i{size}")
+        [target] = (await runtime.entries(session.id, after=str(size - 4), limit=1)).items
+        seconds, status = await timed(session.navigate(target.id))
+        assert status.leaf == target.id
+        return seconds
+
+    async with midturn.open() as runtime:
+        await growth("library: `branch`, {:,} entries", ENTRIES, read)
+        await growth("library: `navigate`, {:,} entries", ENTRIES, go_back)
+
+
+async def through_http(bench):
+    async def get(route, size):
+        seconds, page = await timed(daemon.call("GET", f"/v1/sessions/s{size}/{route}"))
+        assert last_answer(size) in str(page["items"][-9:])
+        return seconds
+
+    async with midturn_serve(bench) as daemon:
+        for route in ("history", "branch"):
+            await growth(f"HTTP: `{route}`, {{:,}} entries", ENTRIES, partial(get, route))
+
+
+async def listing(bench):
+    async def sessions(flags, count):
+        result = await bench.measure(MIDTURN, "sessions", *flags, "--store", stores[count])
         assert result.output.count("\n") >= (count if flags else 50)
         return result.wall
 
@@ -51,40 +82,5 @@ async def run(bench):
     for count, url in stores.items():
         async with midturn.open(store=url) as runtime:
             await for_each(range(count), lambda _, at=runtime: at.create(bench.project))
-    await growth("`sessions`, {:,} sessions", SESSIONS, listing)
-    await growth("`sessions --all`, {:,} sessions", SESSIONS, partial(listing, "--all"))
-    for line in ("--help", "run --help", "models"):
-        row(
-            f"`{line}`", amount((await bench.measure(MIDTURN, *line.split())).wall, "s"), "", "", ""
-        )
-
-
-async def through_library():
-    async def read(size):
-        seconds = await timed(entries := create_task(runtime.branch(f"i{size}")))
-        assert len(entries.result()) > size
-        return seconds
-
-    async def back(size):
-        session = await runtime.resume(f"i{size}")
-        target = (await runtime.entries(session.id, after=str(size - 4), limit=1)).items[0]
-        seconds = await timed(session.navigate(target.id))
-        assert (await session.status()).leaf == target.id
-        return seconds
-
-    async with midturn.open() as runtime:
-        await growth("library: `branch`, {:,} entries", ENTRIES, read)
-        await growth("library: `navigate`, {:,} entries", ENTRIES, back)
-
-
-async def through_http(bench):
-    async def get(route, size):
-        seconds = await timed(
-            answer := create_task(daemon.call("GET", f"/v1/sessions/s{size}/{route}"))
-        )
-        assert last_answer(size) in str(answer.result()["items"][-9:])
-        return seconds
-
-    async with midturn_serve(bench) as daemon:
-        for route in ("history", "branch"):
-            await growth(f"HTTP: `{route}`, {{:,}} entries", ENTRIES, partial(get, route))
+    await growth("`sessions`, {:,} sessions", SESSIONS, partial(sessions, []))
+    await growth("`sessions --all`, {:,} sessions", SESSIONS, partial(sessions, ["--all"]))

@@ -9,11 +9,13 @@ from benchmarks.serving import for_each, midturn_serve, text_of_turn
 from tests.support.postgres import Postgres, find_programs
 
 SESSIONS, ROUNDS = 100, 10
+HEADINGS = ("Daemons", "Changes a second", "CPU each", "Turns a second", "CPU each")
 
 
 async def run(bench):
     if not (programs := find_programs()):
-        return print("  left out: PostgreSQL's initdb is not installed")
+        print("Left out: PostgreSQL's initdb is not installed.")
+        return
     with Postgres(programs, fsync=True) as postgres:
         for count in (1, 2, 3):
             async with AsyncExitStack() as stack:
@@ -23,7 +25,6 @@ async def run(bench):
                     for _ in range(count)
                 ]
                 await measure(bench, nodes)
-    return None
 
 
 async def measure(bench, nodes):
@@ -46,7 +47,7 @@ async def measure(bench, nodes):
     sessions = await for_each(range(SESSIONS), lambda _: any_node(nodes).create(bench.project))
     for work in (change, talk):
         before = sum(node.cpu() for node in nodes)
-        seconds = await timed(for_each(sessions, work, SESSIONS))
+        seconds, _ = await timed(for_each(sessions, work, SESSIONS))
         cpu, done = sum(node.cpu() for node in nodes) - before, SESSIONS * ROUNDS
         cells += [f"{done / seconds:,.0f}", amount(cpu / done * 1e3, "ms")]
-    row(f"{len(nodes)}: changes a second, CPU each; turns a second, CPU each", *cells)
+    row(str(len(nodes)), *cells, under=HEADINGS)

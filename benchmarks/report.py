@@ -1,6 +1,12 @@
-"""Prints figures as the rows of docs/benchmarks.md."""
+"""Prints figures as the tables of docs/benchmarks.md."""
 
 import statistics
+
+BESIDE = ("Work", "midturn", "Beside", "Ratio", "Target")
+BY_SIZE = ("Work", "A hundredth", "A tenth", "Full size", "Last tenfold")
+WIDTHS = (62, 11, 24, 11, 13)
+
+_headings = None
 
 
 def medians(results, figure=float):
@@ -15,8 +21,23 @@ def verdict(value, most, unit="x"):
     return "" if most is None else f"{most:g}{unit}, {'met' if value <= most else 'MISSED'}"
 
 
-def row(work, *cells):
-    print(f"| {work:<58} |", *(f"{cell:<13} |" for cell in cells), flush=True)
+def section(title):
+    global _headings
+    print(f"\n{title}", flush=True)
+    _headings = None
+
+
+def row(*cells, under=BESIDE):
+    global _headings
+    if under != _headings:
+        print(f"\n{_line(under)}\n{_line('-' * width for width in WIDTHS)}")
+        _headings = under
+    print(_line(cells), flush=True)
+
+
+def _line(cells):
+    cells = iter(cells)
+    return "".join(f"| {next(cells, ''):<{width}} " for width in WIDTHS) + "|"
 
 
 def report(work, unit, figures, targets=None):
@@ -25,15 +46,16 @@ def report(work, unit, figures, targets=None):
     start = work, amount(ours, unit)
     for name, theirs in figures.items():
         if name != "midturn":
-            ratio, beside = ours / theirs, f"{name}: {amount(theirs, unit)}"
-            row(*start, f"{beside:<26}", f"{ratio:.2f}x", verdict(ratio, (targets or {}).get(name)))
+            ratio, target = ours / theirs, (targets or {}).get(name)
+            row(*start, f"{name}: {amount(theirs, unit)}", f"{ratio:.2f}x", verdict(ratio, target))
             start = "", ""
 
 
-async def growth(work, large, measure, unit="s"):
-    """`await measure(size)` at each of `sizes(large)`, and what the last tenfold costs."""
-    values = [await measure(size) for size in sizes(large)]
-    row(work.format(large), *(amount(v, unit) for v in values), f"{values[2] / values[1]:.1f}x")
+async def growth(work, large, measure):
+    """The seconds that `await measure(size)` gives at each of `sizes(large)`."""
+    seconds = [await measure(size) for size in sizes(large)]
+    cells = *(amount(each, "s") for each in seconds), f"{seconds[2] / seconds[1]:.1f}x"
+    row(work.format(large), *cells, under=BY_SIZE)
 
 
 def sizes(large):

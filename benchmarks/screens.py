@@ -26,21 +26,21 @@ async def run(bench):
 
     async def reopen(size):
         async with chat("--session", f"s{size}") as (_, terminal):
-            return await timed(terminal.shows(last_answer(size)))
+            return (await timed(terminal.shows(last_answer(size))))[0]
 
     async def reply(kilobytes):
         bench.server.script(Reply(markdown_deltas(kilobytes, LAST)))
         async with chat() as (_, terminal):
             await terminal.shows("Ask anything")
             terminal.type("go\r")
-            return await timed(terminal.shows(LAST))
+            return (await timed(terminal.shows(LAST)))[0]
 
     await growth("chat: open {:,} entries", ENTRIES, reopen)
     await growth("chat: a Markdown reply of {:,} kB", REPLY_KB, reply)
     if shutil.which("chromium") or shutil.which("chromium-browser"):
         await web_page(bench)
     else:
-        print("  left out: the web page, as chromium is not installed")
+        print("Left out: the web page, as chromium is not installed.")
 
 
 async def web_page(bench):
@@ -49,7 +49,7 @@ async def web_page(bench):
         await expect(page.get_by_text(text).last).to_be_visible()
 
     async def reopen(size):
-        return await timed(visit((await runtime.status(f"s{size}")).id, last_answer(size)))
+        return (await timed(visit((await runtime.status(f"s{size}")).id, last_answer(size))))[0]
 
     async def reply(kilobytes):
         session = await runtime.create(bench.project, name=f"reply-{kilobytes}")

@@ -5,7 +5,6 @@ import http.client
 import json
 import os
 import signal
-import statistics
 import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import aclosing, asynccontextmanager, closing, suppress
@@ -72,10 +71,6 @@ def time_requests(port, headers, requests, pause):
             assert response.status < 300, (path, answer)
             time.sleep(pause)
     return taken
-
-
-def p99(values):
-    return statistics.quantiles(values, n=100)[-1]
 
 
 async def text_of_turn(events):
