@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 import uvloop
 
+from midturn.cli.certificates import read_certificates_on_first_use
 from midturn.cli.progress import progress
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ def run_async(work: Coroutine[Any, Any, T]) -> T:
         if threading.current_thread() is threading.main_thread():
             for number in (signal.SIGINT, signal.SIGTERM):
                 loop.add_signal_handler(number, stop, number)
+            read_certificates_on_first_use()
             loop.call_later(STARTED_SECONDS, gc.set_threshold, WORKING_GC_THRESHOLD)
         try:
             return loop.run_until_complete(task)

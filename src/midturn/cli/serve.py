@@ -52,14 +52,14 @@ def serve(
     **listening: Any,
 ) -> None:
     """Serve the HTTP API and the web page until SIGINT or SIGTERM."""
-    from midturn.runtime.daemon import Daemon
-    from midturn.server.logs import log_to_stderr
-
     _check_interface(listening["host"], allow_remote, listening["advertise"])
     _allow_many_connections()
-    log_to_stderr(every_request=log_requests)
 
     async def work() -> None:
+        from midturn.runtime.daemon import Daemon
+        from midturn.server.logs import log_to_stderr
+
+        log_to_stderr(every_request=log_requests)
         limits: dict[str, Any] = {"max_sessions": max_sessions, "max_processes": max_processes}
         async with open_runtime(store=store, **limits) as runtime:
             daemon = Daemon(runtime, **listening)

@@ -1,0 +1,40 @@
+"""The real program trusts the certificates that the system names, and no others."""
+
+import asyncio
+import os
+import shutil
+import ssl
+import subprocess
+
+import pytest
+from aiohttp import web
+
+from tests.support.cli import real
+
+pytestmark = pytest.mark.slow
+REQUEST = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+
+
+async def test_a_model_is_reached_over_tls_only_with_a_trusted_certificate(
+    add_settings, project, tmp_path
+):
+    async def answer(_):
+        event = '{"choices": [{"delta": {"content": "hello"}, "finish_reason": "stop"}]}'
+        return web.Response(text=f"data: {event}\n\n", content_type="text/event-stream")
+
+    if not shutil.which("openssl"):
+        pytest.skip("openssl is not installed")
+    key, certificate = tmp_path / "key", tmp_path / "certificate"
+    command = ["openssl", *REQUEST.split(), "-keyout", key, "-out", certificate]
+    subprocess.run(command, check=True, capture_output=True)
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    context.load_cert_chain(certificate, key)
+    loop = asyncio.get_running_loop()
+    async with await loop.create_server(web.Server(answer), "127.0.0.1", 0, ssl=context) as model:
+        url = f"https://127.0.0.1:{model.sockets[0].getsockname()[1]}"
+        add_settings(f'[providers.secure]\napi = "openai-chat"\nbase_url = "{url}"')
+        run = ("run", "--model", "secure/any", "go")
+        stranger = await real(*run, cwd=project)
+        known = await real(*run, cwd=project, env=os.environ | {"SSL_CERT_FILE": str(certificate)})
+    assert stranger.code == 1 and "CERTIFICATE_VERIFY_FAILED" in stranger.err
+    assert (known.code, known.out) == (0, "hello\n")
