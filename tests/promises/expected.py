@@ -61,7 +61,7 @@ class Expected:
         self.active = config  # what the next request must use
         self._left = {}  # each agent's config, as it was left
 
-    def hear(self, patch, at, receipt):
+    def hear(self, patch, at, receipt, raced_the_end):
         """Check a receipt by itself, and take it at its word."""
         buckets = receipt.applied + receipt.deferred + receipt.unsupported + receipt.failed
         assert sorted(buckets) == sorted(patch) == sorted(receipt.settings)
@@ -79,8 +79,11 @@ class Expected:
         switched = "agent" in stored and at == "now"
         self.active = self.config if switched else self.active.updated(due)
         for key in stored:
-            source = self.active if key in receipt.applied else self.config
-            assert receipt.settings[key].effective == in_force(source).get(key), (key, receipt)
+            sources = [self.active if key in receipt.applied else self.config]
+            if raced_the_end:  # of the turn, which brings into force what was held
+                sources.append(self.config)
+            true = [in_force(source).get(key) for source in sources]
+            assert receipt.settings[key].effective in true, (key, receipt)
 
     def land_on(self, branch):
         """A branch brings back its config, but never a wider permission."""

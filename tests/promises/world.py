@@ -99,15 +99,16 @@ class World:
             return receipt.revision, before.updated(stored) == before
 
         made = await asyncio.gather(*(self._change(patch, at) for patch, at in changes))
+        raced_the_end = not self._calm and (await self.session.status()).phase == "idle"
         for receipt, patch, at in sorted(made, key=order):
-            self._hear(patch, at, receipt)
+            self._hear(patch, at, receipt, raced_the_end)
         self.stage.calls_under = [self.expected.active]
 
     async def _change(self, patch, at):
         return await self.session.reconfigure(patch, at=at), patch, at
 
-    def _hear(self, patch, at, receipt):
-        self.expected.hear(patch, at, receipt)
+    def _hear(self, patch, at, receipt, raced_the_end):
+        self.expected.hear(patch, at, receipt, raced_the_end)
         if self._calm and not self._in_turn:
             self.expected.rest()
         self._allow_expected()
