@@ -88,8 +88,6 @@ class Thread:
 
     async def start_turn(self, config: Config, input: list[Json], client_id: str) -> None:
         params = {name: v for key in KEYS for name, v in self._params(config, key).items()}
-        if self._mode and self._mode.profile == params["permissions"]:
-            del params["permissions"]  # naming it makes Codex load its whole config again
         await self.request("turn/start", input=input, clientUserMessageId=client_id, **params)
         self._has_history = True
 
