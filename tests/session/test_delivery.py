@@ -64,3 +64,21 @@ async def test_an_effort_is_read_back_on_the_model_that_was_held(rigid, server):
     receipt = await rigid.reconfigure(effort="max")
     await ask(rigid)
     assert server.requests[-1].effort == receipt.settings["effort"].effective == "high"
+
+
+async def test_a_read_back_that_outlasts_the_turn_does_not_undo_what_was_held(
+    runtime, project, server, monkeypatch
+):
+    session = await runtime.create(project, agent="nimble", model="chat/alpha", effort="low")
+    turn, hold = await held_turn(session, server)
+    await session.reconfigure(model="chat/plain", at="next_turn")
+    promptly = KeeperRunner.reconfigure
+
+    async def after_the_turn(*arguments):
+        hold.release()
+        await turn.result()
+        return await promptly(*arguments)
+
+    monkeypatch.setattr(KeeperRunner, "reconfigure", after_the_turn)
+    await session.reconfigure(options={"mood": "keen"})
+    assert (await session.status()).effective.effort == "off"

@@ -96,7 +96,7 @@ class Live:
             else:
                 outcomes |= await delivery.tell(active, last)
         # A key may have come back to the value that the agent had all along.
-        await self._confirm(active, delivery.applied(active) | outcomes)
+        await self._confirm(delivery, active, delivery.applied(active) | outcomes)
         await self._roll_back(active, outcomes)
         return outcomes
 
@@ -185,13 +185,20 @@ class Live:
         if outcome is None or outcome.status != "applied":
             delivery.stale = delivery.stale or (outcome and outcome.reason) or "it was refused"
             return False
-        await uninterrupted(self._confirm(active, {"permission": outcome}))
+        await uninterrupted(self._confirm(delivery, active, {"permission": outcome}))
         return True
 
-    async def _confirm(self, told: Config, outcomes: Mapping[str, Outcome]) -> None:
+    async def _confirm(
+        self, delivery: Delivery, told: Config, outcomes: Mapping[str, Outcome]
+    ) -> None:
         async with self._journal.edit() as draft:
             state = draft.state
+            # The turn may have ended meanwhile, and brought in a held agent or model.
+            if delivery.agent.name != state.active.agent:
+                return
             current = [key for key in outcomes if told.get(key) == state.active.get(key)]
+            if delivery.outcome(state.active, "model") is None:  # effort was read on another
+                current = [key for key in current if key != "effort"]
             values = {k: outcomes[k].effective for k in current if outcomes[k].status != "failed"}
             if "permission" in values:  # the gate goes by our ladder, whatever the agent calls it
                 values["permission"] = told.permission
