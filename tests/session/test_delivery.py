@@ -82,3 +82,17 @@ async def test_a_read_back_that_outlasts_the_turn_does_not_undo_what_was_held(
     monkeypatch.setattr(KeeperRunner, "reconfigure", after_the_turn)
     await session.reconfigure(options={"mood": "keen"})
     assert (await session.status()).effective.effort == "off"
+
+
+async def test_a_refused_value_leaves_the_one_that_was_deferred_before_it(rigid, server):
+    turn, hold = await held_turn(rigid, server)
+    await rigid.reconfigure(options={"mood": "keen"})
+    hold.release()
+    await turn.result()
+    receipt = await rigid.reconfigure(options={"mood": "sour"})
+    await ask(rigid)
+    assert (receipt.failed, receipt.settings["options.mood"].effective) == (
+        ["options.mood"],
+        "keen",
+    )
+    assert "keen" in server.requests[-1].system

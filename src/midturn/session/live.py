@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Collection, Mapping
 from contextlib import asynccontextmanager
+from typing import Any
 
 from midturn.agents.protocol import Host, Outcome, Timing
 from midturn.core.config import Config
@@ -75,7 +76,7 @@ class Live:
             elif delivery.changing_permission:  # a tightening, after which it may be stale
                 await delivery.told.wait()
             elif keys := delivery.undelivered(active):
-                outcomes = await self.deliver(delivery, keys)
+                outcomes = await self.deliver(delivery, keys, {})
                 for key, outcome in outcomes.items():
                     still = self._journal.state.active.get(key) == active.get(key)
                     if outcome.status == "failed" and still:  # nothing to go back to
@@ -83,8 +84,14 @@ class Live:
             else:
                 return delivery
 
-    async def deliver(self, delivery: Delivery, keys: Collection[str]) -> dict[str, Outcome]:
-        """Tell the runner of `keys`, a widening last, and store what it made of them."""
+    async def deliver(
+        self, delivery: Delivery, keys: Collection[str], replaced: Mapping[str, Any]
+    ) -> dict[str, Outcome]:
+        """Tell the runner of `keys`, a widening last, and store what it made of them.
+
+        A refused key goes back to the value that it has just `replaced`, which has a receipt
+        even if the agent never got it; or else to the last one that the agent confirmed.
+        """
         state = self._journal.state
         active, was = state.active, state.confirmed.get("permission", state.active.permission)
         last = ["permission"] if "permission" in keys and widens(was, active.permission) else []
@@ -97,7 +104,7 @@ class Live:
                 outcomes |= await delivery.tell(active, last)
         # A key may have come back to the value that the agent had all along.
         await self._confirm(delivery, active, delivery.applied(active) | outcomes)
-        await self._roll_back(active, outcomes)
+        await self._roll_back(active, outcomes, replaced)
         return outcomes
 
     async def tighten(self) -> bool:
@@ -209,7 +216,9 @@ class Live:
             if state.active == state.config:
                 draft.set(upcoming=draft.state.effective)
 
-    async def _roll_back(self, told: Config, outcomes: Mapping[str, Outcome]) -> None:
+    async def _roll_back(
+        self, told: Config, outcomes: Mapping[str, Outcome], replaced: Mapping[str, Any]
+    ) -> None:
         state = self._journal.state
         refused = {
             key: outcome.reason
@@ -219,7 +228,7 @@ class Live:
         }
         if not refused:
             return
-        old = {key: state.confirmed[key] for key in refused}
+        old = {key: replaced.get(key, state.confirmed[key]) for key in refused}
         meant = await self._kit.comes_to(state.active.updated(old))
         reason = "; ".join(f"{key} {told.get(key)!r}: {why}" for key, why in refused.items())
         async with self._journal.edit() as draft:
@@ -228,5 +237,5 @@ class Live:
             same = {k: v for k, v in old.items() if state.config.get(k) == told.get(k)}
             config, upcoming = state.config.updated(same), state.upcoming.updated(meant.pick(same))
             revise(draft, config, upcoming, "rollback", f"{told.agent} refused {reason}")
-            draft.set(confirmed={k: v for k, v in state.confirmed.items() if k not in same})
+            draft.set(confirmed={k: v for k, v in state.confirmed.items() if v != config.get(k)})
             activate(draft, state.active.updated(old), state.effective.updated(meant.pick(old)))

@@ -134,11 +134,12 @@ class Reconfigurer:
                 await live.stop()
             return {}
         outcomes = {}
-        touched = {*proposal.requested, *diff(before.active, active)}
+        replaced = before.active.pick(diff(before.active, active))
+        touched = {*proposal.requested, *replaced}
         if tell and not delivery.agent.traits.stateless:
             # Between turns, what was held goes along: an effort must be read back on its model.
             keys = [key for key in live.undelivered() if key in touched or not live.working]
-            outcomes = await live.deliver(delivery, keys)
+            outcomes = await live.deliver(delivery, keys, replaced)
         if not delivery.usable:
             return {key: each for key, each in outcomes.items() if each.status != "applied"}
         effective = self._journal.state.effective
