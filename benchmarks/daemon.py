@@ -51,10 +51,8 @@ async def writing(bench, ours, sandbox, stub):
         return {"model": {"providerID": "mock", "id": name}}
 
     async with opencode_serve(bench) as opencode:
-        daemons, cwd = (
-            {"midturn": ours, "opencode": opencode, "sandbox-agent": sandbox},
-            str(bench.project),
-        )
+        daemons = {"midturn": ours, "opencode": opencode, "sandbox-agent": sandbox}
+        cwd = str(bench.project)
         create = {
             "midturn": ("POST", "/v1/sessions", {"cwd": cwd}),
             "opencode": ("POST", "/api/session", model("m1") | {"location": {"directory": cwd}}),
@@ -142,9 +140,5 @@ async def setting(bench):
             )
         finally:
             await bench.measure(*acpx, "sessions", "close")
-    report(
-        "`set` on a running session, whole process",
-        "s",
-        medians(results, lambda run: run.wall),
-        {"acpx": 0.5},
-    )
+    seconds = medians(results, lambda run: run.wall)
+    report("`set` on a running session, whole process", "s", seconds, {"acpx": 0.5})
