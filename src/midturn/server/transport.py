@@ -65,7 +65,7 @@ class Transport:
     def __init__(self, address: str, headers: Mapping[str, str], deposed: Deposed | None) -> None:
         self.address, self._deposed = address, deposed
         self._socket = address.removeprefix("unix:") if address.startswith("unix:") else None
-        self._url = urlsplit(checked_url("http://localhost" if self._socket else address))
+        self._url = urlsplit("http://localhost" if self._socket else checked_url(address))
         self._headers = {"Host": self._url.netloc, **headers}
         self._idle: list[Exchange] = []
         self._probe: asyncio.Task[bool] | None = None
