@@ -44,7 +44,7 @@ class World:
         self._marks = (f"<m{number}>" for number in itertools.count())
         self._acknowledged, self._approved, self._written = set(), set(), set()
         self._due, self._turns, self._log = set(), [], []
-        self._chore, self._turn = None, 0
+        self._chore, self._changed_meanwhile, self._turn = None, [], 0
         self.begin()
         await self.settle()
 
@@ -108,7 +108,9 @@ class World:
         return await self.session.reconfigure(patch, at=at), patch, at
 
     def _hear(self, patch, at, receipt, raced_the_end):
+        before = self.expected.config
         self.expected.hear(patch, at, receipt, raced_the_end)
+        self._changed_meanwhile += diff(before, self.expected.config)
         if self._calm and not self._in_turn:
             self.expected.rest()
         self._allow_expected()
@@ -156,10 +158,9 @@ class World:
             entry = by_id[entry.parent]
 
         async def navigate():
-            before = self.expected.config
             await self.session.navigate(target.id, summarize=summarize)
             self._due.clear()
-            if self.expected.config == before and not self._changed_meanwhile:
+            if not self._changed_meanwhile:
                 self.expected.land_on(entry.config)
             else:  # what has a receipt comes along
                 landed = (await self.session.status()).config
@@ -178,11 +179,7 @@ class World:
             work.close()
         else:
             self._chore = asyncio.create_task(chore())
-            self._chore_began = self.expected.config
-
-    @property
-    def _changed_meanwhile(self):
-        return [*diff(self._chore_began, self.expected.config)]
+            self._changed_meanwhile = []
 
     async def reload(self):
         with suppress(midturn.Conflict):

@@ -96,3 +96,19 @@ async def test_a_refused_value_leaves_the_one_that_was_deferred_before_it(rigid,
         "keen",
     )
     assert "keen" in server.requests[-1].system
+
+
+async def test_a_change_of_effort_during_a_navigation_lets_the_branchs_agent_return(
+    session, server
+):
+    await ask(session)
+    earlier = (await session.status()).leaf
+    await session.reconfigure(agent="rigid", model="chat/alpha")
+    await ask(session)
+
+    async def meanwhile(event):
+        await session.reconfigure(effort="low")
+
+    session.on("before_navigate", meanwhile)
+    config = (await session.navigate(earlier)).config
+    assert (config.agent, config.model, config.effort) == ("native", "anthro/alpha", "low")

@@ -77,7 +77,8 @@ async def _move(
     ]
     current = state.config
     branch = context.config or current
-    config = current if changed and branch.agent != current.agent else branch
+    bound_to_agent = set(changed) - {"effort", "permission"}
+    config = current if bound_to_agent and branch.agent != current.agent else branch
     config = config.updated(current.pick(changed))
     config = replace(config, permission=no_wider(config.permission, current.permission))
     effective = await parts.kit.comes_to(config)
