@@ -112,3 +112,13 @@ async def test_a_change_of_effort_during_a_navigation_lets_the_branchs_agent_ret
     session.on("before_navigate", meanwhile)
     config = (await session.navigate(earlier)).config
     assert (config.agent, config.model, config.effort) == ("native", "anthro/alpha", "low")
+
+
+async def test_a_switch_back_before_the_other_agent_ever_ran(rigid, server):
+    turn, hold = await held_turn(rigid, server)
+    await rigid.reconfigure(agent="native", model="gem/beta")
+    hold.release()
+    await turn.result()
+    await rigid.reconfigure(agent="rigid")
+    effective = (await rigid.status()).effective
+    assert (effective.agent, effective.model) == ("rigid", "chat/alpha")

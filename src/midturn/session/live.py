@@ -49,7 +49,8 @@ class Live:
         delivery = self.delivery
         if delivery is None or delivery.agent.name != agent or delivery.agent.traits.stateless:
             return False
-        return delivery.usable or self.working
+        in_force = self._journal.state.effective.agent == agent  # else it is left from before
+        return in_force and (delivery.usable or self.working)
 
     def timing(self, key: str, config: Config) -> Timing:
         if self.working and not self.interrupted and self.delivery:
