@@ -27,6 +27,7 @@ with atheris.instrument_imports(include=PARSERS, enable_loader_override=False):
     from midturn.providers.apis import anthropic, chat, gemini, responses  # noqa: F401
     from midturn.providers.client import body_of, send
     from midturn.providers.failures import Failure
+    from midturn.providers.http import Http
     from midturn.providers.sse import EventParser, EventTooLarge
     from midturn.transfer.reading import read_session
 
@@ -103,9 +104,12 @@ def stream(api, data):
 
         chunks = iter([data])
         content = SimpleNamespace(readany=readany, is_eof=lambda: True)
-        return nullcontext(SimpleNamespace(status=200, headers={}, content=content))
+        return nullcontext(
+            SimpleNamespace(status=200, headers={}, content=content, connection=None)
+        )
 
-    http = SimpleNamespace(session=SimpleNamespace(post=post), proxy=lambda url: None)
+    http = Http()
+    http._session = SimpleNamespace(post=post)
     try:
         reply = LOOP.run_until_complete(send(http, WIRE.render(api, [user("go")]), b"", show))
     except Failure as failure:
