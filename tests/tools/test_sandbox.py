@@ -6,7 +6,7 @@ import zipfile
 
 import pytest
 
-from midturn.tools import seatbelt
+from midturn.tools import bubblewrap, seatbelt
 from midturn.tools.base import ToolError
 from midturn.tools.sandbox import sandbox_problem
 from midturn.tools.walls import walls_for
@@ -105,6 +105,20 @@ async def test_a_socket_of_the_machine_is_out_of_reach(bench):
         command = CONNECT.format("socket.AF_UNIX", f'"{path}"')
         assert "Error" in await bench.sh(command)
         assert await bench.sh(command, leave_sandbox=True) == "in\n"
+
+
+async def test_a_socket_that_goes_as_a_command_starts_does_not_fail_it(bench, monkeypatch):
+    path, arguments = bench.user / "brief.sock", bubblewrap.arguments
+
+    def then_it_goes(*given):
+        found = arguments(*given)
+        path.unlink(missing_ok=True)
+        return found
+
+    monkeypatch.setattr(bubblewrap, "arguments", then_it_goes)
+    with socket.socket(socket.AF_UNIX) as server:
+        server.bind(str(path))
+        assert await bench.sh("echo ran >> count; cat count") == "ran\n"
 
 
 async def test_tmp_is_private_lasts_for_the_session_and_can_be_read(bench, bench_at, tmp_path):

@@ -69,6 +69,8 @@ async def _run(call: Bash, context: ToolContext) -> ToolOutput:
         undone = await in_thread(launch.finish)
 
     text = output.text()
+    if code == 1 and launch.missed_a_wall(text):
+        return await _run(call, context)
     aside = context.workspace.set_aside
     notes = [f"{path} is protected: the change was undone, and is in {aside}." for path in undone]
     if code is None:

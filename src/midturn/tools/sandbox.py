@@ -107,6 +107,13 @@ class Launch:
         """The protected paths that the command changed, and that were put right."""
         return self._guard.finish() if self._guard else []
 
+    def missed_a_wall(self, output: str) -> bool:
+        """Whether the command never began, as a path to hide, such as a socket, had just gone."""
+        if not output.startswith(f"{PROGRAM}: ") or "\n" in output.rstrip():
+            return False
+        paths = (each for each in self._prefix if each.startswith("/") and f"{each}: " in output)
+        return not all(map(os.path.lexists, paths))
+
     def _stand_guard(self, walls: Walls) -> None:
         for folder in self._workspace.home.folders:  # or one made later would not be hidden
             if not os.path.lexists(folder):
