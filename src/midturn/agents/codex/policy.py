@@ -49,6 +49,8 @@ _OFF_BELOW_FULL = (
 )
 # Even an approved command keeps its profile's network, so the model needs a way to ask for it.
 _ON_BELOW_FULL = ("request_permissions_tool", "exec_permission_approvals")
+# Codex protects this by itself, and leaves its stand-in behind when a command is ended.
+_ALSO_PROTECTED = ".aws"
 
 
 class Policy(Struct, frozen=True):
@@ -63,7 +65,8 @@ def policy_for(
     """`own` is the user's config with its layers, and `hooks` are theirs, as Codex lists them."""
     walls = walls_for(workspace, "workspace")
     # Codex keeps all of `.git` read-only.
-    protected = tuple(path for path in walls.protected if ".git" not in path.parts[:-1])
+    ours = [path for path in walls.protected if ".git" not in path.parts[:-1]]
+    protected = tuple(dict.fromkeys([*ours, workspace.root / _ALSO_PROTECTED]))
     secrets = (*walls.hidden, (codex_home / "auth.json").resolve())
     config: Json = {
         "permissions": _profiles(workspace, protected, [*filter(Path.exists, secrets)]),
