@@ -1,4 +1,4 @@
-"""Text that a terminal shows, and does not obey."""
+"""Text that a terminal or a Markdown reader shows, and does not obey."""
 
 import re
 
@@ -15,6 +15,22 @@ def safe(text: str) -> str:
     if text.isprintable():
         return text
     return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def code_block(text: str, language: str = "") -> str:
+    fence, text = _fence(text, 3), text.removesuffix("\n")
+    return f"{fence}{language}\n{text}\n{fence}"
+
+
+def code_span(text: str) -> str:
+    text = " ".join(text.split())
+    fence, padding = _fence(text, 1), " " * ("`" in text)
+    return text and f"{fence}{padding}{text}{padding}{fence}"
+
+
+def _fence(text: str, least: int) -> str:
+    """More backticks than any run of them in `text`."""
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
 
 
 def json_of(value: object) -> str:

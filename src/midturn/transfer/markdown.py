@@ -27,11 +27,10 @@ from midturn.core.messages import (
     UserMessage,
 )
 from midturn.core.status import Status
-from midturn.core.text import safe
+from midturn.core.text import code_block, code_span, safe
 
 # HTML, images and link definitions reach beyond a quotation.
 _REACHES_OUT = re.compile(r"<|!\[|\]:")
-_BACKTICKS = re.compile("`+")
 _ENDINGS = {
     "length": "Cut off at the output limit.",
     "refusal": "The model refused.",
@@ -43,8 +42,8 @@ _ENDINGS = {
 def to_markdown(status: Status, branch: Iterable[Entry]) -> str:
     created = datetime.fromtimestamp(status.created, UTC)
     parts = [
-        f"# Session {_code(status.name or status.id)}",
-        f"In {_code(status.cwd)}, {created:%Y-%m-%d %H:%M} UTC.",
+        f"# Session {code_span(status.name or status.id)}",
+        f"In {code_span(status.cwd)}, {created:%Y-%m-%d %H:%M} UTC.",
         *(part for entry in branch for part in _entry(entry)),
     ]
     return safe("\n\n".join(parts)) + "\n"
@@ -57,7 +56,7 @@ def _entry(entry: Entry) -> Iterator[str]:
         case ConfigEntry():
             values = entry.config.pick(entry.changes or entry.config.all_keys())
             shown = (
-                f"{_code(key)} = {_value(value)}"
+                f"{code_span(key)} = {_value(value)}"
                 for key, value in values.items()
                 if entry.changes or value is not None
             )
@@ -67,7 +66,7 @@ def _entry(entry: Entry) -> Iterator[str]:
         case BranchSummaryEntry():
             yield from ("## Summary of another branch", _prose(entry.summary))
         case LabelEntry(label=str() as label):
-            yield f"**Label:** {_code(label)} on entry {_code(entry.target)}"
+            yield f"**Label:** {code_span(label)} on entry {code_span(entry.target)}"
 
 
 def _message(message: Message) -> Iterator[str]:
@@ -76,52 +75,38 @@ def _message(message: Message) -> Iterator[str]:
             yield "## User"
         case AssistantMessage():
             agent = None if message.agent == NATIVE else message.agent
-            served = map(_code, filter(None, (agent, message.model, message.effort)))
+            served = map(code_span, filter(None, (agent, message.model, message.effort)))
             yield " · ".join(["## Assistant", *served])
         case ToolResult():
-            yield f"**{'Error from' if message.is_error else 'Result of'}** {_code(message.name)}"
+            heading = "Error from" if message.is_error else "Result of"
+            yield f"**{heading}** {code_span(message.name)}"
         case CustomMessage():
-            yield f"## Note · {_code(message.kind)}"
+            yield f"## Note · {code_span(message.kind)}"
     for block in message.content:
         match block:
             case Text():
                 is_output = isinstance(message, ToolResult | CustomMessage)
-                yield _fenced(block.text) if is_output else _prose(block.text)
+                yield code_block(block.text, "text") if is_output else _prose(block.text)
             case Thinking() if block.text:
-                yield from ("**Thinking**", _fenced(block.text))
+                yield from ("**Thinking**", code_block(block.text, "text"))
             case Image():
-                yield f"An image ({_code(block.media_type)})."
+                yield f"An image ({code_span(block.media_type)})."
             case ToolCall():
                 arguments = msgspec.json.format(msgspec.json.encode(block.arguments)).decode()
-                yield f"**Call of** {_code(block.name)}"
-                yield _fenced(block.broken or arguments, "json")
+                yield f"**Call of** {code_span(block.name)}"
+                yield code_block(block.broken or arguments, "json")
     if isinstance(message, AssistantMessage) and message.stop in _ENDINGS:
-        yield f"**{_ENDINGS[message.stop]}** {_code(message.error or '')}".rstrip()
+        yield f"**{_ENDINGS[message.stop]}** {code_span(message.error or '')}".rstrip()
 
 
 def _value(value: object) -> str:
     if value is None:
         return "default"
-    return _code(value if isinstance(value, str) else msgspec.json.encode(value).decode())
+    return code_span(value if isinstance(value, str) else msgspec.json.encode(value).decode())
 
 
 def _prose(text: str) -> str:
     """A quotation, so that its own Markdown shows; a code block if that would not hold it."""
     if _REACHES_OUT.search(text):
-        return _fenced(text)
+        return code_block(text, "text")
     return "\n".join(f"> {line}" for line in text.split("\n"))
-
-
-def _fenced(text: str, language: str = "text") -> str:
-    fence, text = _fence(text, 3), text.removesuffix("\n")
-    return f"{fence}{language}\n{text}\n{fence}"
-
-
-def _code(text: str) -> str:
-    text = " ".join(text.split())
-    fence, padding = _fence(text, 1), " " * ("`" in text)
-    return text and f"{fence}{padding}{text}{padding}{fence}"
-
-
-def _fence(text: str, least: int) -> str:
-    return "`" * max([least, *(len(run) + 1 for run in _BACKTICKS.findall(text))])

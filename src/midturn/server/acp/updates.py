@@ -19,6 +19,7 @@ from midturn.core.messages import (
     ToolResult,
     UserMessage,
 )
+from midturn.core.text import code_block
 from midturn.process.frames import Json
 from midturn.tools.diff import lines_of
 
@@ -154,6 +155,5 @@ def _sides(lines: Iterator[str], old_count: int, new_count: int) -> tuple[str, s
 def _literal(block: Text | Image) -> ToolContent:
     """An editor reads text as Markdown, so output is fenced."""
     if isinstance(block, Text):
-        fence = "```" + max(re.findall("`+", block.text), default="")
-        block = Text(f"{fence}\n{block.text.rstrip()}\n{fence}")
+        block = Text(code_block(block.text.rstrip()))
     return ToolContent("content", Block.of(block))
