@@ -5,9 +5,9 @@ import stat
 
 import click
 
-from midturn.cli.changes import Changes
+from midturn.cli.inputs.changes import Changes
+from midturn.cli.inputs.starting import config_options
 from midturn.cli.running import open_runtime, run_async, runtime_options
-from midturn.cli.starting import config_options
 from midturn.core.errors import InvalidInput
 
 

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.shell_completion import BashComplete, FishComplete, ZshComplete
 
-from midturn.cli.changes import NAMING_A_PRESET, SETTABLE
+from midturn.cli.display.words import SHORT_ID
+from midturn.cli.inputs.changes import NAMING_A_PRESET, SETTABLE
 from midturn.cli.running import open_runtime, run_async
-from midturn.cli.words import SHORT_ID
 from midturn.core.config import EFFORTS, NATIVE
 from midturn.core.errors import InvalidInput, MidturnError
 from midturn.core.permission import PERMISSIONS

@@ -2,13 +2,13 @@
 
 import click
 
-from midturn.cli.arguments import completed, session_argument
-from midturn.cli.output import note, say
-from midturn.cli.prompts import read_text
-from midturn.cli.render import remark
+from midturn.cli.display.output import note, say
+from midturn.cli.display.remarks import remark
+from midturn.cli.display.text import one_line
+from midturn.cli.display.words import SHORT_ID
+from midturn.cli.inputs.arguments import completed, session_argument
+from midturn.cli.inputs.prompts import read_text
 from midturn.cli.running import with_runtime
-from midturn.cli.text import one_line
-from midturn.cli.words import SHORT_ID
 from midturn.core.errors import InvalidInput, NotFound
 from midturn.core.text import safe
 from midturn.session.interface import Runtime

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import click
 
-from midturn.cli.output import say
-from midturn.cli.progress import progress
+from midturn.cli.display.output import say
+from midturn.cli.display.progress import progress
 from midturn.cli.running import run_async, store_option
-from midturn.cli.words import counted
 from midturn.core.errors import InvalidInput
+from midturn.core.wording import counted
 from midturn.settings.home import Home
 from midturn.store import copy
 from midturn.store.open import open_store

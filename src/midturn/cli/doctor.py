@@ -15,14 +15,14 @@ from msgspec import Struct
 from midturn import __version__
 from midturn.agents.outside.agent import OutsideAgent
 from midturn.agents.registry import build_agents
-from midturn.cli.arguments import json_option
+from midturn.cli.display.output import columns, say, say_json
+from midturn.cli.display.progress import progress
+from midturn.cli.display.text import Style, one_line, paint, table, width_of, wrap
 from midturn.cli.errors import Code, leave
-from midturn.cli.output import columns, say, say_json
-from midturn.cli.progress import progress
+from midturn.cli.inputs.arguments import json_option
 from midturn.cli.running import run_async, store_option
-from midturn.cli.text import Style, one_line, paint, table, width_of, wrap
-from midturn.cli.words import counted
 from midturn.core.errors import MidturnError
+from midturn.core.wording import counted
 from midturn.providers.directory import Directory
 from midturn.providers.http import Http
 from midturn.runtime.open import open_runtime

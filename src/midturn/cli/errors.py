@@ -6,8 +6,8 @@ from typing import NoReturn
 
 import click
 
-from midturn.cli.output import note
-from midturn.cli.text import one_line, paint
+from midturn.cli.display.output import note
+from midturn.cli.display.text import one_line, paint
 from midturn.core.errors import AgentError, InvalidInput, MidturnError
 
 

@@ -2,16 +2,17 @@
 
 import click
 
-from midturn.cli.arguments import json_option, session_argument
+from midturn.cli.display.output import note, say, say_json
+from midturn.cli.display.text import one_line
+from midturn.cli.display.words import SHORT_ID, reference
 from midturn.cli.errors import Code, leave
-from midturn.cli.keyboard import Keyboard
-from midturn.cli.output import note, say, say_json
+from midturn.cli.inputs.arguments import json_option, session_argument
+from midturn.cli.inputs.keyboard import Keyboard
 from midturn.cli.running import with_runtime
-from midturn.cli.text import one_line
-from midturn.cli.words import SHORT_ID, config_text, reference
 from midturn.core.entries import CompactionEntry
 from midturn.core.errors import Conflict
 from midturn.core.text import safe
+from midturn.core.wording import config_text
 from midturn.session.interface import Runtime
 
 

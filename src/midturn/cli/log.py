@@ -6,15 +6,16 @@ from itertools import islice
 import click
 from msgspec import Struct
 
-from midturn.cli.arguments import json_option, session_argument
-from midturn.cli.output import columns, say
+from midturn.cli.display.output import columns, say
+from midturn.cli.display.text import Style, clip, one_line, paint, width_of
+from midturn.cli.display.words import SHORT_ID
+from midturn.cli.inputs.arguments import json_option, session_argument
 from midturn.cli.running import with_runtime
-from midturn.cli.text import Style, clip, one_line, paint, width_of
-from midturn.cli.words import SHORT_ID, change_text, config_text, server_text
 from midturn.core import entries as kinds
 from midturn.core.entries import Entry
 from midturn.core.messages import AssistantMessage, CustomMessage, Message, ToolResult
 from midturn.core.text import json_of
+from midturn.core.wording import change_text, config_text, server_text
 from midturn.session.interface import Runtime
 
 PAGE = 1000

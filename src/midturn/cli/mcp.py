@@ -2,12 +2,12 @@
 
 import click
 
-from midturn.cli.arguments import session_argument
-from midturn.cli.output import say
+from midturn.cli.display.output import say
+from midturn.cli.display.text import one_line
+from midturn.cli.inputs.arguments import session_argument
 from midturn.cli.running import with_runtime
-from midturn.cli.text import one_line
-from midturn.cli.words import counted
 from midturn.core.errors import Conflict, InvalidInput
+from midturn.core.wording import counted
 from midturn.session.interface import Runtime, Session
 from midturn.settings.schema import McpSettings
 

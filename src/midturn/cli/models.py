@@ -5,15 +5,15 @@ import os
 import click
 from msgspec.structs import replace
 
-from midturn.cli.arguments import completed, json_option
-from midturn.cli.output import columns, note, say, say_json
-from midturn.cli.render import remark
+from midturn.cli.display.output import columns, note, say, say_json
+from midturn.cli.display.remarks import remark
+from midturn.cli.display.text import headed, one_line, paint, width_of, wrap
+from midturn.cli.inputs.arguments import completed, json_option
 from midturn.cli.running import with_runtime
-from midturn.cli.text import headed, one_line, paint, width_of, wrap
-from midturn.cli.words import amount
 from midturn.core.config import EFFORTS, NATIVE
 from midturn.core.errors import Unreachable
 from midturn.core.models import ModelInfo
+from midturn.core.wording import amount
 from midturn.providers import catalogue
 from midturn.session.interface import Runtime
 from midturn.settings.home import Home

@@ -14,7 +14,7 @@ import click
 import uvloop
 
 from midturn.cli.certificates import read_certificates_on_first_use
-from midturn.cli.progress import progress
+from midturn.cli.display.progress import progress
 
 if TYPE_CHECKING:
     from midturn.session.interface import Runtime

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from midturn.cli.output import say
+from midturn.cli.display.output import say
 from midturn.cli.running import run_async, store_option
 from midturn.core.errors import InvalidInput
 from midturn.runtime.keeper import IDLE_SECONDS

@@ -4,13 +4,14 @@ from pathlib import Path
 
 import click
 
-from midturn.cli.arguments import json_option, session_argument
-from midturn.cli.output import columns, note, say, say_json
-from midturn.cli.render import phase_text, status_lines
+from midturn.cli.display.output import columns, note, say, say_json
+from midturn.cli.display.status import phase_text, status_lines
+from midturn.cli.display.text import GAP, headed, one_line, paint, width_of
+from midturn.cli.display.words import SHORT_ID, ago
+from midturn.cli.inputs.arguments import json_option, session_argument
 from midturn.cli.running import with_runtime
-from midturn.cli.text import GAP, headed, one_line, paint, width_of
-from midturn.cli.words import SHORT_ID, ago, server_text
 from midturn.core.status import Status
+from midturn.core.wording import server_text
 from midturn.session.interface import Runtime
 
 PAGE = 500

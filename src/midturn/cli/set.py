@@ -6,19 +6,19 @@ from typing import Any
 import click
 import msgspec
 
-from midturn.cli.arguments import completed, json_option, session_argument
-from midturn.cli.changes import MOMENTS, Changes, moment_of
+from midturn.cli.display.output import note, say, say_json
+from midturn.cli.display.receipts import receipt_lines
+from midturn.cli.display.text import paint
 from midturn.cli.errors import Code, leave
-from midturn.cli.following import follow
-from midturn.cli.output import note, say, say_json
-from midturn.cli.render import receipt_lines
+from midturn.cli.inputs.arguments import completed, json_option, session_argument
+from midturn.cli.inputs.changes import MOMENTS, Changes, moment_of
 from midturn.cli.running import with_runtime
-from midturn.cli.text import paint
-from midturn.cli.words import config_text, value_text
 from midturn.core.errors import InvalidInput
 from midturn.core.events import ConfigChanged, ConfigEffective, TurnEnd
 from midturn.core.patch import parse_policy
 from midturn.core.receipts import Receipt
+from midturn.core.wording import config_text, value_text
+from midturn.session.following import follow
 from midturn.session.interface import Runtime, Session
 
 

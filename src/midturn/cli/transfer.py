@@ -7,13 +7,14 @@ from pathlib import Path
 
 import click
 
-from midturn.cli.arguments import json_option, session_argument
-from midturn.cli.output import note, say, say_json, screen
-from midturn.cli.progress import progress
+from midturn.cli.display.output import note, say, say_json, screen
+from midturn.cli.display.progress import progress
+from midturn.cli.display.text import one_line, paint
+from midturn.cli.display.words import reference
+from midturn.cli.inputs.arguments import json_option, session_argument
 from midturn.cli.running import with_runtime
-from midturn.cli.text import one_line, paint
-from midturn.cli.words import config_text, reference
 from midturn.core.errors import InvalidInput
+from midturn.core.wording import config_text
 from midturn.runtime.transfer import FORMATS, Format, export_session, import_session
 from midturn.session.interface import Runtime
 from midturn.settings.files import write_private

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
-from midturn.cli.output import say
-from midturn.cli.text import one_line
+from midturn.cli.display.output import say
+from midturn.cli.display.text import one_line
 from midturn.settings.home import Home
 from midturn.settings.trust import project_root, set_trust
 

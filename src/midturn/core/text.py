@@ -33,6 +33,11 @@ def _fence(text: str, least: int) -> str:
     return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
 
 
+def flat(text: str) -> str:
+    """Safe, and on one line."""
+    return safe(" ".join(text.split()))
+
+
 def json_of(value: object) -> str:
     text = msgspec.json.encode(value).decode()
     if text.isascii() and "\x7f" not in text:

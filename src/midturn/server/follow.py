@@ -1,23 +1,17 @@
 """One unbroken run of events, out of streams that break."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
 from midturn.core.events import (
     Delta,
     Event,
     MessageEnd,
-    Retry,
-    TextDelta,
-    ThinkingDelta,
-    ToolDelta,
-    ToolEnd,
-    TurnEnd,
 )
-from midturn.core.messages import AssistantMessage, Text, Thinking
 from midturn.server.routes import Link, Stream
 from midturn.server.shapes import Closed
+from midturn.session.following import Texts
 
 PAUSE_SECONDS = 0.02
 
@@ -54,37 +48,3 @@ async def until_closed(stream: Stream) -> AsyncGenerator[Event]:
         async for event in stream:
             if not isinstance(event, Closed):
                 yield event
-
-
-class Texts:
-    """How much of each open text the reader has had."""
-
-    def __init__(self) -> None:
-        self._seen: dict[tuple[type[Delta], str], int] = {}
-
-    def unseen(self, delta: Delta) -> Delta | None:
-        key, end = (type(delta), delta.id), delta.offset + len(delta.text)
-        seen = self._seen.get(key, 0)
-        if end <= seen:
-            return None
-        self._seen[key] = end
-        if delta.offset >= seen:
-            return delta
-        return type(delta)(delta.id, seen, delta.text[seen - delta.offset :])
-
-    def missed(self, end: MessageEnd) -> Iterator[Delta]:
-        """Deltas are not stored, so those of a reply that ended during a break are made anew."""
-        if isinstance(message := end.message, AssistantMessage):
-            for kind, block in ((ThinkingDelta, Thinking), (TextDelta, Text)):
-                whole = "".join(each.text for each in message.content if isinstance(each, block))
-                if rest := self.unseen(kind(end.id, 0, whole)):
-                    yield rest
-
-    def forget_ended(self, event: Event) -> None:
-        match event:
-            case MessageEnd(id=ended) | ToolEnd(call_id=ended):
-                self._seen = {key: n for key, n in self._seen.items() if key[1] != ended}
-            case Retry():
-                self._seen = {key: n for key, n in self._seen.items() if key[0] is ToolDelta}
-            case TurnEnd():
-                self._seen = {}

@@ -4,7 +4,7 @@ import pytest
 
 from midturn.cli.chat import markdown
 from midturn.cli.chat.markdown import Stream
-from midturn.cli.text import unpainted, width_of
+from midturn.cli.display.text import unpainted, width_of
 
 DOCUMENT = """# Title
 

@@ -18,8 +18,8 @@ from midturn.cli.chat.chat import Chat
 from midturn.cli.chat.composer import Composer
 from midturn.cli.chat.keys import bindings
 from midturn.cli.chat.terminal import as_wanted
-from midturn.cli.progress import FRAME_SECONDS
-from midturn.cli.text import paint
+from midturn.cli.display.progress import FRAME_SECONDS
+from midturn.cli.display.text import paint
 
 INPUT_ROWS = 10
 REDRAW_SECONDS = 1 / 30

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from midturn.cli.chat import blocks, markdown
 from midturn.cli.chat.terminal import Terminal
-from midturn.cli.text import one_line, paint, table
+from midturn.cli.display.text import one_line, paint, table
 from midturn.core.events import ApprovalRequested, ApprovalResolved
 from midturn.tools.commands import prefix_of, starts_with
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from midturn.cli.prompts import read_image
+from midturn.cli.inputs.prompts import read_image
 from midturn.core.errors import InvalidInput
 from midturn.core.messages import Image
 from midturn.settings.files import read_start

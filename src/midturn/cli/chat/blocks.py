@@ -7,11 +7,11 @@ from msgspec import Struct
 
 from midturn.cli.chat.attachments import split_prompt
 from midturn.cli.chat.painting import lines_of
-from midturn.cli.render import receipt_lines
-from midturn.cli.text import GAP, Style, clip, one_line, paint, width_of
-from midturn.cli.words import counted
+from midturn.cli.display.receipts import receipt_lines
+from midturn.cli.display.text import Style, clip, one_line, paint
 from midturn.core.messages import Image, ToolCall, ToolResult, UserMessage
 from midturn.core.receipts import Receipt
+from midturn.core.wording import counted
 
 GUTTER = f"  {paint('│', 'dim')} "
 GUTTER_COLUMNS = 4
@@ -66,12 +66,7 @@ def result_block(summary: str, result: ToolResult, columns: int, *, seen: str | 
 
 
 def receipt_block(receipt: Receipt, columns: int) -> list[str]:
-    """In a narrow terminal, what became of a key goes under it."""
-    lines = []
-    for line in receipt_lines(receipt):
-        setting, _, fate = line.rpartition(GAP)
-        stacked = setting.strip() and width_of(line) > columns - 2
-        lines += [setting.rstrip(), GAP + fate] if stacked else [line]
+    lines = receipt_lines(receipt, columns - 2)
     return [f"{' ' if n else paint('◆', 'magenta')} {line}" for n, line in enumerate(lines)]
 
 

@@ -12,17 +12,17 @@ from midturn.cli.chat.approvals import Approvals
 from midturn.cli.chat.blocks import receipt_block
 from midturn.cli.chat.terminal import Terminal
 from midturn.cli.chat.transcript import Transcript
-from midturn.cli.following import follow
-from midturn.cli.render import remark
-from midturn.cli.starting import Start
-from midturn.cli.text import one_line, paint
-from midturn.cli.words import reference
+from midturn.cli.display.remarks import remark
+from midturn.cli.display.text import one_line, paint
+from midturn.cli.display.words import reference
+from midturn.cli.inputs.starting import Start
 from midturn.core import events
 from midturn.core.errors import Conflict, MidturnError
 from midturn.core.events import Event
 from midturn.core.receipts import Receipt
 from midturn.core.status import Status
 from midturn.runtime.local import LocalRuntime
+from midturn.session.following import follow
 from midturn.session.interface import Runtime, Session
 
 

@@ -5,9 +5,9 @@ import sys
 
 import click
 
-from midturn.cli.progress import progress
+from midturn.cli.display.progress import progress
+from midturn.cli.inputs.starting import Start, start_options
 from midturn.cli.running import open_runtime, run_async, runtime_options
-from midturn.cli.starting import Start, start_options
 from midturn.core.errors import InvalidInput
 
 

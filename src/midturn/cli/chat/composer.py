@@ -17,9 +17,9 @@ from midturn.cli.chat.discovery import Discovery
 from midturn.cli.chat.history import InputHistory
 from midturn.cli.chat.menu import Menu
 from midturn.cli.chat.slash import COMMANDS, Command, run_added
-from midturn.cli.prompts import COMMAND
-from midturn.cli.render import remark
-from midturn.cli.text import one_line, paint
+from midturn.cli.display.remarks import remark
+from midturn.cli.display.text import one_line, paint
+from midturn.cli.inputs.prompts import COMMAND
 from midturn.core.errors import Conflict, MidturnError, NotFound
 from midturn.core.events import ApprovalRequested
 from midturn.core.messages import well_formed

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 
-from midturn.cli.text import paint
+from midturn.cli.display.text import paint
 from midturn.core.permission import PERMISSIONS, Permission, tightens
 
 STOPS: tuple[Permission, ...] = tuple(each for each in PERMISSIONS if each != "full")

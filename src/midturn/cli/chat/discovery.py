@@ -7,18 +7,19 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any, TypeVar
 
-from midturn.cli.changes import SETTABLE
 from midturn.cli.chat import attachments
 from midturn.cli.chat.chat import Chat
 from midturn.cli.chat.menu import MAX_OPTIONS, Offer, Option, matching
 from midturn.cli.chat.slash import COMMANDS
+from midturn.cli.display.text import unpainted
+from midturn.cli.display.words import SHORT_ID, ago
+from midturn.cli.inputs.changes import SETTABLE
 from midturn.cli.log import Tree
-from midturn.cli.text import unpainted
-from midturn.cli.words import SHORT_ID, ago, amount, value_text
 from midturn.core.config import EFFORTS
 from midturn.core.entries import Entry
 from midturn.core.models import ModelInfo
 from midturn.core.permission import MEANINGS
+from midturn.core.wording import amount, value_text
 from midturn.session.interface import Choices
 
 T = TypeVar("T")

@@ -11,7 +11,7 @@ from rich.syntax import Syntax
 from rich.table import Table
 
 from midturn.cli.chat.painting import rendered
-from midturn.cli.text import unpainted
+from midturn.cli.display.text import unpainted
 from midturn.core.text import safe
 
 INDENT = "  "

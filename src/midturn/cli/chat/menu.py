@@ -9,7 +9,7 @@ from msgspec import Struct
 from prompt_toolkit.buffer import Buffer
 
 from midturn.cli.chat.terminal import Terminal
-from midturn.cli.text import GAP, one_line, paint, unpainted, width_of
+from midturn.cli.display.text import GAP, one_line, paint, unpainted, width_of
 from midturn.core.errors import MidturnError
 
 ROWS = 8

@@ -12,7 +12,7 @@ from rich.segment import Segment
 from rich.text import Text
 from rich.theme import Theme
 
-from midturn.cli.text import unpainted
+from midturn.cli.display.text import unpainted
 from midturn.core.text import safe
 
 # The terminal's own sixteen colours and no backgrounds, which suits light and dark alike.

@@ -5,10 +5,10 @@ import time
 from midturn.cli.chat.composer import Composer
 from midturn.cli.chat.painting import fitted
 from midturn.cli.chat.status import status_line
-from midturn.cli.progress import FRAME_SECONDS, FRAMES
-from midturn.cli.text import one_line, paint
-from midturn.cli.words import counted
+from midturn.cli.display.progress import FRAME_SECONDS, FRAMES
+from midturn.cli.display.text import one_line, paint
 from midturn.core.messages import Text, Thinking
+from midturn.core.wording import counted
 
 NOTICEABLE_SECONDS = 0.3
 LISTED_QUEUED = 3

@@ -8,17 +8,18 @@ from typing import Any
 
 from msgspec import Struct
 
-from midturn.cli.changes import Changes, moment_of
 from midturn.cli.chat.attachments import split_prompt
 from midturn.cli.chat.chat import Chat
 from midturn.cli.chat.painting import lines_of
-from midturn.cli.prompts import unknown_command
-from midturn.cli.render import remark, status_lines
-from midturn.cli.text import GAP, one_line, paint, table, wrap
-from midturn.cli.words import value_text
+from midturn.cli.display.remarks import remark
+from midturn.cli.display.status import status_lines
+from midturn.cli.display.text import GAP, one_line, paint, table, wrap
+from midturn.cli.inputs.changes import Changes, moment_of
+from midturn.cli.inputs.prompts import unknown_command
 from midturn.core.entries import MessageEntry
 from midturn.core.errors import InvalidInput
 from midturn.core.messages import UserMessage
+from midturn.core.wording import value_text
 
 KEYS = {
     "Enter": "send; steer a running turn",

@@ -2,10 +2,10 @@
 
 import re
 
-from midturn.cli.text import Style, clip, one_line, paint, width_of
-from midturn.cli.words import counted, dollars, transition
+from midturn.cli.display.text import Style, clip, one_line, paint, width_of
 from midturn.core.config import NATIVE
 from midturn.core.status import Status
+from midturn.core.wording import counted, dollars, transition
 
 DOT = " · "
 CROWDED = 0.8  # of the context window

@@ -12,7 +12,7 @@ from prompt_toolkit.output import ColorDepth
 from prompt_toolkit.output.vt100 import Vt100_Output
 
 from midturn.cli.chat.painting import coloured, fitted
-from midturn.cli.text import unpainted
+from midturn.cli.display.text import unpainted
 
 LEAST_COLUMNS = 12
 BEGIN_FRAME, END_FRAME = "\x1b[?2026h", "\x1b[?2026l"  # a terminal that can, shows it at once

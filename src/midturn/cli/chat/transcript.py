@@ -9,15 +9,15 @@ from midturn.cli.chat.blocks import Block
 from midturn.cli.chat.markdown import Stream
 from midturn.cli.chat.painting import lines_of
 from midturn.cli.chat.terminal import Terminal
-from midturn.cli.news import CUT_SHORT, news
-from midturn.cli.render import remark
-from midturn.cli.text import paint
-from midturn.cli.words import config_text, counted
+from midturn.cli.display.remarks import news, remark
+from midturn.cli.display.text import paint
 from midturn.core import events, messages
 from midturn.core.config import Config
 from midturn.core.entries import CompactionEntry, Entry, MessageEntry
 from midturn.core.events import Event
 from midturn.core.messages import AssistantMessage, CustomMessage, Message, ToolResult, UserMessage
+from midturn.core.wording import config_text, counted
+from midturn.session.following import Texts
 
 REPLAYED_MESSAGES, REPLAYED_CHARACTERS = 30, 50_000
 SLICE = 2000  # characters rendered before the keyboard gets its turn
@@ -32,8 +32,6 @@ class Transcript:
         self.own_commands: list[str] = []  # `!command`s whose result this chat shows by itself
         self._terminal = terminal
         self._in_force: Config | None = None
-        self._reply = ""  # the id of the message that is streaming
-        self._received: dict[Kind, int] = {}
         self._open: tuple[Kind, Stream] | None = None
         self._summaries: dict[str, str] = {}  # by call, until its result
         self._diffs_seen: dict[str, str | None] = {}
@@ -64,19 +62,22 @@ class Transcript:
             earlier = f"… {counted(start, 'earlier message')}; midturn log shows them"
             self._terminal.print([paint(earlier, "dim")])
         for entry in shown[start:]:
-            await self.show(events.announce(entry))
+            event = events.announce(entry)
+            for delta in Texts().missed(event) if isinstance(event, events.MessageEnd) else ():
+                await self.show(delta)
+            await self.show(event)
 
     async def show(self, event: Event) -> None:
         match event:
             case events.TextDelta():
-                await self._extend(messages.Text, event.id, event.offset, event.text)
+                await self._extend(messages.Text, event.text)
             case events.ThinkingDelta():
-                await self._extend(messages.Thinking, event.id, event.offset, event.text)
+                await self._extend(messages.Thinking, event.text)
             case events.ToolDelta():
                 before = self._output[1] if self._output[0] == event.id else ""
                 self._output = (event.id, (before + event.text)[-KEPT_OUTPUT:])
             case events.MessageEnd():
-                await self._message(event.id, event.message)
+                self._message(event.message)
             case events.ToolStart(call=call):
                 self._summaries[call.id] = blocks.call_summary(call, event.summary)
             case events.ApprovalRequested():
@@ -84,7 +85,7 @@ class Transcript:
             case events.ToolEnd() if event.call_id == self._output[0]:
                 self._output = ("", "")
             case events.Retry():
-                self._retry(event)
+                self._void()
             case events.TurnEnd():
                 self._end_turn(event)
             case events.ConfigEffective() if event.config != self._in_force:
@@ -92,10 +93,7 @@ class Transcript:
                 self._terminal.print([paint(f"── now {config_text(event.config)} ──", "magenta")])
             case events.Navigated():
                 self._terminal.print([paint("── moved to another point of the tree ──", "dim")])
-            case events.Queued() | events.ConfigEffective():
-                pass  # the lines around the input show these
-            case _:
-                self._terminal.print(news(event))
+        self._terminal.print(news(event))
 
     def show_result(self, summary: str, result: ToolResult) -> None:
         seen = self._diffs_seen.pop(result.call_id, None)
@@ -108,18 +106,13 @@ class Transcript:
         self._terminal.print(self._folds.pop().unfolded())
         return True
 
-    async def _message(self, entry: str, message: Message) -> None:
+    def _message(self, message: Message) -> None:
         match message:
             case UserMessage():
                 self._add(blocks.prompt_block(message))
             case AssistantMessage():
-                for kind in STYLES:  # whatever did not come as deltas
-                    text = "".join(b.text for b in message.content if isinstance(b, kind))
-                    await self._extend(kind, entry, 0, text)
                 self._close()
                 self._summaries |= {call.id: blocks.call_summary(call) for call in message.calls}
-                if message.stop in CUT_SHORT:
-                    self._terminal.print(remark("note", CUT_SHORT[message.stop]))
             case ToolResult():
                 self.show_result(self._summaries.pop(message.call_id, message.name), message)
             case CustomMessage(kind="shell", details={"command": ran}) if ran in self.own_commands:
@@ -127,14 +120,7 @@ class Transcript:
             case CustomMessage():
                 self.show_result(message.kind, ToolResult("", message.kind, message.content))
 
-    async def _extend(self, kind: Kind, reply: str, offset: int, text: str) -> None:
-        if reply != self._reply:
-            self._close()
-            self._reply, self._received = reply, {}
-        received = self._received.get(kind, 0)
-        if not (fresh := text[max(received - offset, 0) :]):
-            return
-        self._received[kind] = offset + len(text)
+    async def _extend(self, kind: Kind, fresh: str) -> None:
         if self._open is None or self._open[0] is not kind:
             self._close()
             self._open = (kind, Stream(STYLES[kind]))
@@ -149,11 +135,10 @@ class Transcript:
             self._terminal.print(self._open[1].finish(self._terminal.columns), apart=False)
             self._open = None
 
-    def _retry(self, event: events.Retry) -> None:
-        void = "; the text above is void" if self._open and self._open[1].begun else ""
-        self._open, self._received = None, {}
-        why = f"in {event.delay:.1f} s: {event.reason}{void}"
-        self._terminal.print(remark(f"retry {event.attempt}", why))
+    def _void(self) -> None:
+        if self._open and self._open[1].begun:
+            self._terminal.print([paint("── the text above is void ──", "dim")])
+        self._open = None
 
     def _end_turn(self, event: events.TurnEnd) -> None:
         self._close()

@@ -10,15 +10,15 @@ from pathlib import Path
 import click
 
 from midturn.cli.demo import story
-from midturn.cli.output import columns, say
-from midturn.cli.render import receipt_lines
+from midturn.cli.display.output import columns, say
+from midturn.cli.display.receipts import receipt_lines
+from midturn.cli.display.text import one_line, paint, table, width_of, wrap
 from midturn.cli.running import run_async
-from midturn.cli.text import one_line, paint, table, width_of, wrap
-from midturn.cli.words import counted
 from midturn.core.errors import MidturnError
 from midturn.core.events import ApprovalRequested, Event, MessageEnd, ToolStart
 from midturn.core.messages import ToolResult
 from midturn.core.receipts import Receipt
+from midturn.core.wording import counted
 from midturn.runtime.open import open_runtime
 from midturn.session.interface import Session
 from midturn.settings.home import Home, private_folder

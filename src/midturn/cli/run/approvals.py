@@ -3,20 +3,23 @@
 import asyncio
 from contextlib import suppress
 
+from midturn.cli.display.output import note
+from midturn.cli.display.remarks import remark
+from midturn.cli.display.text import Style, one_line, paint
+from midturn.cli.display.words import SHORT_ID, reference
 from midturn.cli.errors import Code, report
-from midturn.cli.keyboard import Keyboard
-from midturn.cli.output import note
-from midturn.cli.render import approval_lines, remark
-from midturn.cli.text import one_line
-from midturn.cli.words import SHORT_ID, counted, reference
+from midturn.cli.inputs.keyboard import Keyboard
 from midturn.core.errors import Conflict, MidturnError, NotFound
 from midturn.core.events import ApprovalRequested, ApprovalResolved, Event
 from midturn.core.permission import PERMISSIONS, judge
 from midturn.core.status import Status
+from midturn.core.text import safe
+from midturn.core.wording import counted
 from midturn.session.interface import Session
 from midturn.tools.commands import prefix_of
 
 NOBODY = "Denied: this needs the user's approval, and nobody is there to give it."
+DIFF_STYLES: dict[str, Style] = {"+": "green", "-": "red", "@": "cyan"}
 
 
 class Approvals:
@@ -44,7 +47,7 @@ class Approvals:
             self._questions[event.id] = asyncio.create_task(self._ask(event, self._keyboard))
         elif self._wait:
             command = f"midturn approve {reference(self._status)} {event.id[:SHORT_ID]}"
-            note(*approval_lines(event), f"To allow it: {command}")
+            note(*_in_full(event), f"To allow it: {command}")
         elif await self._answer(event, False, reason=NOBODY):
             self._denied.append(event)
 
@@ -63,7 +66,7 @@ class Approvals:
 
     async def _ask(self, approval: ApprovalRequested, keyboard: Keyboard) -> None:
         async with self._one_at_a_time:
-            note(*approval_lines(approval))
+            note(*_in_full(approval))
             while True:
                 try:
                     return await self._ask_once(approval, keyboard)
@@ -90,3 +93,21 @@ class Approvals:
             await self._session.approve(approval.id, allow, **more)
             return True
         return False
+
+
+def _in_full(approval: ApprovalRequested) -> list[str]:
+    """All that an answer allows, uncut."""
+    action = approval.action
+    spelled_out = action.reach == "plan" and approval.call.arguments
+    summary = "a plan" if spelled_out else action.summary
+    lines = remark("approval", summary + (f" ({action.why})" if action.why else ""))
+    if action.command and (action.command not in action.summary or "\n" in action.command):
+        lines += [f"  {line}" for line in safe(action.command).split("\n")]
+    if spelled_out:
+        for value in approval.call.arguments.values():
+            lines += [f"  {line}" for line in safe(str(value)).split("\n")]
+    for line in safe(action.diff or "").rstrip("\n").split("\n") if action.diff else ():
+        lines.append(f"  {paint(line, DIFF_STYLES.get(line[:1], 'dim'))}")
+    if approval.preset:
+        lines.append(f"Allowing it applies the preset {one_line(approval.preset)}.")
+    return lines

@@ -6,16 +6,16 @@ from contextlib import suppress
 import click
 from msgspec import Struct
 
+from midturn.cli.display.output import note, say, say_json
+from midturn.cli.display.progress import progress
+from midturn.cli.display.receipts import receipt_lines
 from midturn.cli.errors import Code, leave
-from midturn.cli.output import note, say, say_json
-from midturn.cli.progress import progress
-from midturn.cli.prompts import COMMAND, read_image, read_text, unknown_command
-from midturn.cli.render import receipt_lines
+from midturn.cli.inputs.prompts import COMMAND, read_image, read_text, unknown_command
+from midturn.cli.inputs.starting import Start, start_options
 from midturn.cli.run.approvals import Approvals
 from midturn.cli.run.turn import see_through
 from midturn.cli.run.view import View
 from midturn.cli.running import open_runtime, run_async, runtime_options
-from midturn.cli.starting import Start, start_options
 from midturn.core.errors import Conflict, InvalidInput, MidturnError
 from midturn.core.events import Notice
 from midturn.core.messages import Image

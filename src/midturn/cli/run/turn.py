@@ -5,17 +5,18 @@ import shlex
 import time
 from contextlib import aclosing, suppress
 
+from midturn.cli.display.output import note
+from midturn.cli.display.text import one_line
+from midturn.cli.display.words import reference
 from midturn.cli.errors import Code, report
-from midturn.cli.following import follow
-from midturn.cli.output import note
 from midturn.cli.run.approvals import Approvals
 from midturn.cli.run.view import View
-from midturn.cli.text import one_line
-from midturn.cli.words import duration, reference
 from midturn.core.config import NATIVE, Config
 from midturn.core.errors import MidturnError, Problem, error_from
 from midturn.core.events import TurnEnd
 from midturn.core.status import Status
+from midturn.core.wording import duration
+from midturn.session.following import follow
 from midturn.session.interface import Runtime, Session
 
 LAST_EVENTS_SECONDS = 2

@@ -2,16 +2,16 @@
 
 import sys
 
-from midturn.cli.news import CUT_SHORT, news
-from midturn.cli.output import columns, feed_json, note, say, screen
-from midturn.cli.render import remark
-from midturn.cli.text import one_line, paint
-from midturn.cli.words import config_text, reference
+from midturn.cli.display.output import columns, feed_json, note, say, screen
+from midturn.cli.display.remarks import news, remark
+from midturn.cli.display.text import one_line, paint
+from midturn.cli.display.words import reference
 from midturn.core import events
 from midturn.core.events import Event
 from midturn.core.messages import AssistantMessage, Message, ToolResult, UserMessage
 from midturn.core.status import Status
 from midturn.core.text import safe
+from midturn.core.wording import config_text
 
 
 class View:
@@ -20,7 +20,7 @@ class View:
     def __init__(self, *, as_json: bool) -> None:
         self.doing = "starting"
         self._as_json, self._streaming = as_json, sys.stdout.isatty()
-        self._streamed = 0  # how much of the open reply
+        self._mid_reply = False
         self._held = ""  # the last reply, which is the answer unless more work follows
         self._prompted = False
         self._config = ""  # as last shown
@@ -36,9 +36,8 @@ class View:
             return
         match event:
             case events.TextDelta() if self._streaming:
-                fresh = event.text[max(self._streamed - event.offset, 0) :]
-                self._streamed += len(fresh)
-                screen.write(sys.stdout, safe(fresh))
+                self._mid_reply = True
+                screen.write(sys.stdout, safe(event.text))
             case events.ThinkingDelta():
                 self.doing = "thinking"
             case events.StepStart(config=config):
@@ -54,15 +53,15 @@ class View:
             case events.ConfigEffective(config=config):
                 if config_text(config) != self._config:
                     self._config = config_text(config)
-                    note(*news(event))
+                    note(*remark("now", self._config, "magenta"))
+            case events.Queued():
+                note(paint(one_line(f"queued: {event.preview}", columns()), "dim"))
             case events.Retry():
                 self._end_stream()
-                note(*remark(f"retry {event.attempt}", f"in {event.delay:.1f} s: {event.reason}"))
             case events.TurnEnd():
                 self._end_stream()
                 self._release(as_answer=event.outcome == "done")
-            case _ if lines := news(event):
-                note(*lines)
+        note(*news(event))
 
     def _message(self, message: Message) -> None:
         match message:
@@ -73,16 +72,12 @@ class View:
                 last = message.text.strip().rpartition("\n")[2]
                 note(paint(one_line(f"✗ {message.name}: {last}", columns()), "red"))
             case AssistantMessage() if self._streaming:
-                if message.text and not self._streamed:
-                    say(safe(message.text))
                 self._end_stream()
             case AssistantMessage() if message.text.strip() or message.calls:
                 self._release(as_answer=False)
                 self._held = message.text
                 if message.calls:
                     self._release(as_answer=False)
-        if isinstance(message, AssistantMessage) and message.stop in CUT_SHORT:
-            note(*remark("note", CUT_SHORT[message.stop]))
 
     def _release(self, *, as_answer: bool) -> None:
         text, self._held = safe(self._held).removesuffix("\n"), ""
@@ -90,6 +85,6 @@ class View:
             say(text) if as_answer else note(text)
 
     def _end_stream(self) -> None:
-        if self._streamed and screen.mid_line:
+        if self._mid_reply and screen.mid_line:
             say("")
-        self._streamed = 0
+        self._mid_reply = False

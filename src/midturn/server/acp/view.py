@@ -23,7 +23,8 @@ from midturn.process.peer import Closed, Peer
 from midturn.server.acp import commands
 from midturn.server.acp.options import Pickers
 from midturn.server.acp.updates import Calls, Update, remark, spoken, streamed
-from midturn.server.follow import PAUSE_SECONDS, Texts
+from midturn.server.follow import PAUSE_SECONDS
+from midturn.session.following import Texts
 from midturn.session.interface import Runtime, Session
 
 ANSWERS = [

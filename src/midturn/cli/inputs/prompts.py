@@ -7,8 +7,8 @@ import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from midturn.cli.output import note, screen
-from midturn.cli.render import remark
+from midturn.cli.display.output import note, screen
+from midturn.cli.display.remarks import remark
 from midturn.core.errors import InvalidInput, NotFound
 from midturn.core.messages import Image
 

@@ -7,7 +7,7 @@ import sys
 import time
 from typing import TextIO
 
-from midturn.cli.text import unpainted
+from midturn.cli.display.text import unpainted
 from midturn.core.text import json_of
 
 _ERASE_LINE = "\r\x1b[K"

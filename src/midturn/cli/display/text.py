@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Literal
 
-from midturn.core.text import safe
+from midturn.core.text import flat
 
 Style = Literal["bold", "dim", "red", "green", "yellow", "blue", "magenta", "cyan"]
 _CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "blue": 34}
@@ -17,9 +17,7 @@ GAP = "  "
 
 def one_line(text: str, columns: int | None = None) -> str:
     """Safe, on one line, and no wider than `columns`."""
-    if columns is None:
-        return safe(" ".join(text.split()))
-    return clip(safe(" ".join(text[: 4 * max(columns, 1)].split())), columns)
+    return flat(text) if columns is None else clip(flat(text[: 4 * max(columns, 1)]), columns)
 
 
 def paint(text: str, style: Style) -> str:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import click
 from msgspec import Struct
 
-from midturn.cli.arguments import completed
-from midturn.cli.changes import Changes
+from midturn.cli.inputs.arguments import completed
+from midturn.cli.inputs.changes import Changes
 from midturn.cli.running import Callback
 from midturn.core.config import EFFORTS, OPTION
 from midturn.core.errors import Conflict, InvalidInput, NotFound

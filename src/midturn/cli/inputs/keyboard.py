@@ -6,8 +6,8 @@ import sys
 import termios
 from contextlib import suppress
 
-from midturn.cli.output import screen
-from midturn.cli.text import paint
+from midturn.cli.display.output import screen
+from midturn.cli.display.text import paint
 
 MAX_LINE_BYTES = 4096
 

@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from midturn.cli.output import columns, screen
-from midturn.cli.text import one_line
+from midturn.cli.display.output import columns, screen
+from midturn.cli.display.text import one_line
 
 FRAMES = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 FRAME_SECONDS = 0.125
