@@ -96,6 +96,13 @@ async def test_agents_says_how_to_get_one_that_is_missing():
 
 
 @pytest.mark.slow
+async def test_doctor_names_what_the_policy_misspells(add_settings):
+    add_settings('[defaults]\nfallback = ["cdoex"]\nmodels = ["chat/*", "gme/*:low"]')
+    found = (await cli("doctor", "--json")).json
+    fallback, glob = (each["detail"] for each in found if each["name"] == "project")
+    assert "did you mean codex" in fallback and "'gme/*:low'" in glob
+
+
 async def test_doctor_reports_each_problem_and_no_key(home, project, add_settings, monkeypatch):
     async def findings(*flags):
         ran = await cli("doctor", "--json", *flags)

@@ -132,3 +132,12 @@ async def test_a_cost_limit_says_once_that_it_cannot_count_a_model(session, serv
 async def test_a_bad_policy_is_refused(session, values, cause):
     with pytest.raises(midturn.InvalidInput, match=cause):
         await session.set_policy(**values)
+
+
+async def test_a_misspelling_in_the_settings_is_told_at_the_start(add_settings, runtime, project):
+    add_settings('[defaults]\nfallback = ["chat/beta", "cdoex", "opnai/a"]\nafter_plan = "biuld"')
+    session = await runtime.create(project, model="anthro/alpha")
+    await ask(session)
+    told = [notice.text for notice in await stored_events(session, "notice")]
+    causes = ("preset 'biuld'", "did you mean codex", "did you mean openai")
+    assert all(cause in text for cause, text in zip(causes, told, strict=True))

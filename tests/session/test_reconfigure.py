@@ -332,6 +332,14 @@ async def test_cycling_wraps_and_follows_its_scope(session):
     assert await session.cycle() is None
 
 
+async def test_a_glob_that_matches_nothing_is_named(session):
+    await session.set_policy(models=["chat/*a", "gme/*"])
+    assert "'gme/*' in `models` matches no" in (await session.cycle()).notices[-1]
+    await session.set_policy(models=["gme/*"])
+    with pytest.raises(midturn.InvalidInput, match="'gme/"):
+        await session.cycle()
+
+
 async def test_a_model_that_is_gone_gives_way_to_the_default(home, project, server):
     settings = home / "settings.toml"
     async with ModelServer() as other:

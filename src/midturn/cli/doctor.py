@@ -5,6 +5,7 @@ import os
 import platform
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal
@@ -26,6 +27,7 @@ from midturn.core.wording import counted
 from midturn.providers.directory import Directory
 from midturn.providers.http import Http
 from midturn.runtime.open import open_runtime
+from midturn.session.cycling import matches
 from midturn.session.environment import Environment
 from midturn.settings.extras import install_command
 from midturn.settings.home import Home
@@ -94,13 +96,24 @@ async def _store(url: str | None, home: Home, *, settings_load: bool) -> list[Fi
             try:
                 if settings_load:
                     async with Environment.briefly(runtime.services, Path.cwd()) as loaded:
-                        notices = loaded.notices
+                        notices = loaded.notices + await _idle_globs(loaded)
                     findings += [Finding("midturn", "project", "warning", n) for n in notices]
             except MidturnError as error:
                 findings.append(Finding("midturn", "loading", "problem", str(error)))
             return findings
     except MidturnError as error:
         return [Finding("midturn", "store", "problem", str(error))]
+
+
+async def _idle_globs(environment: Environment) -> list[str]:
+    """The globs in `[defaults] models` that no usable agent has a model for."""
+    idle = environment.settings.defaults.models
+    for agent in environment.agents.values():
+        if idle and not agent.problem():
+            with suppress(MidturnError):
+                offered = [model.id for model in (await agent.models()).models]
+                idle = tuple(glob for glob in idle if not matches(glob, offered))
+    return [f"in the settings, {glob!r} in `models` matches no usable model" for glob in idle]
 
 
 def _providers(settings: Settings, home: Home) -> Iterator[Finding]:

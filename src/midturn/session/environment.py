@@ -1,6 +1,6 @@
 """What is read from disk for a session: settings, resources and extensions. A reload makes anew."""
 
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
@@ -10,10 +10,11 @@ from msgspec.structs import asdict, replace
 
 from midturn.agents.protocol import Agent
 from midturn.core.config import NATIVE, Config
+from midturn.core.errors import InvalidInput
 from midturn.core.patch import one_of
 from midturn.core.policy import Policy
 from midturn.core.resources import Resources
-from midturn.providers.builtin import key_variables
+from midturn.providers.builtin import BUILTIN, key_variables
 from midturn.session.extensions import Extensions, load_extensions
 from midturn.session.services import Services
 from midturn.settings.layers import load_settings
@@ -53,7 +54,9 @@ class Environment(Struct, frozen=True):
             key_variables=key_variables(settings),
         )
         agents = services.agents(settings, trusted=loaded.trusted)
-        return cls(settings, resources, extensions, agents, workspace, loaded.notices + notices)
+        made = cls(settings, resources, extensions, agents, workspace, loaded.notices + notices)
+        made.notices.extend(f"in the settings, {e}" for e in made.misspellings(settings.defaults))
+        return made
 
     @classmethod
     @asynccontextmanager
@@ -94,3 +97,27 @@ class Environment(Struct, frozen=True):
     def policy(self, own: Mapping[str, Any]) -> Policy:
         """The settings' policy, under the session's `own` fields."""
         return replace(self.settings.defaults, **own) if own else self.settings.defaults
+
+    def candidate(self, written: str) -> tuple[str, str | None]:
+        """The agent and model of an entry in a fallback list."""
+        name, _, model = written.strip().partition(":")
+        for agent in self.agents:
+            if agent.casefold() == name.casefold():
+                return agent, model or None
+        return NATIVE, written.strip()
+
+    def misspellings(self, policy: Policy) -> Iterator[InvalidInput]:
+        """To be told now, and not on the day of the outage. A key or a program may yet come."""
+        for preset in filter(None, (policy.cost_preset, policy.after_plan)):
+            if preset not in self.settings.presets:
+                yield InvalidInput.unknown("preset", preset, self.settings.presets)
+        for agent, model in map(self.candidate, policy.fallback):
+            if agent != NATIVE or model is None:
+                continue
+            provider, slash, _ = model.partition("/")
+            providers = self.settings.providers | BUILTIN
+            if not slash:
+                choices = [*self.agents, "PROVIDER/MODEL"]
+                yield InvalidInput.unknown("fallback", model.partition(":")[0], choices)
+            elif provider not in providers and provider.lower() not in providers:
+                yield InvalidInput.unknown("fallback provider", provider, providers)

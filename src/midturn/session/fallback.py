@@ -6,9 +6,7 @@ import time
 from midturn.core.config import NATIVE, Config
 from midturn.core.errors import AgentError, InvalidInput
 from midturn.core.events import Notice
-from midturn.core.patch import one_of
 from midturn.core.state import Detour
-from midturn.providers.builtin import BUILTIN
 from midturn.session.journal import Journal
 from midturn.session.kit import Kit
 from midturn.session.proposal import Request
@@ -48,7 +46,7 @@ class Fallback:
         until = max(time.time() + policy.fallback_cooldown, error.resets_at or 0)
         detour = state.detour or Detour(state.config.agent, state.config.model, until)
         for candidate in policy.fallback:
-            agent, model = _parse(candidate, self._kit)
+            agent, model = self._kit.environment.candidate(candidate)
             spent = (agent, model) in self._failed or (model is None and agent == served.agent)
             if candidate not in self._tried and not spent:
                 self._tried.add(candidate)
@@ -83,23 +81,3 @@ class Fallback:
             await asyncio.sleep(min(seconds, 0.25))
             seconds -= 0.25
         return True
-
-
-def check_candidate(candidate: str, kit: Kit) -> None:
-    """Refuse a misspelling now, and not on the day of the outage. A key or a program may come."""
-    agent, model = _parse(candidate, kit)
-    if agent != NATIVE or model is None:
-        return
-    provider, slash, _ = model.partition("/")
-    if not slash:
-        choices = [*kit.environment.agents, "PROVIDER/MODEL"]
-        raise InvalidInput.unknown("fallback", model.partition(":")[0], choices)
-    one_of("provider", provider, list(kit.environment.settings.providers | BUILTIN))
-
-
-def _parse(candidate: str, kit: Kit) -> tuple[str, str | None]:
-    written, _, model = candidate.strip().partition(":")
-    for agent in kit.environment.agents:
-        if agent.casefold() == written.casefold():
-            return agent, model or None
-    return NATIVE, candidate.strip()

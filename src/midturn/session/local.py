@@ -130,12 +130,14 @@ class LocalSession(Session):
         state, step = self._journal.state, -1 if backward else 1
         if one_of("key to cycle", key, ("model", "effort")) == "model":
             scope = self._kit.environment.policy(state.policy).models
-            values = await cycling.next_model(self._kit, state.config, scope, step)
+            values, notices = await cycling.next_model(self._kit, state.config, scope, step)
         else:
-            values = await cycling.next_effort(self._kit, state.config, step)
+            values, notices = await cycling.next_effort(self._kit, state.config, step), []
         if values is None:
             return None
-        return await self._parts.reconfigurer.apply(Request(values, source="cycle"))
+        receipt = await self._parts.reconfigurer.apply(Request(values, source="cycle"))
+        receipt.notices.extend(notices)
+        return receipt
 
     async def set_policy(self, **values: Any) -> Policy:
         async with self._journal.edit() as draft:

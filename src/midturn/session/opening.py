@@ -25,10 +25,10 @@ from midturn.core.errors import InvalidInput
 from midturn.core.messages import AssistantMessage, ToolResult, Usage, UserMessage
 from midturn.core.patch import clean_id, parse_patch, parse_policy
 from midturn.core.permission import Permission, no_wider
+from midturn.core.policy import Policy
 from midturn.core.state import Record, State
 from midturn.session.draft import Draft
 from midturn.session.environment import Environment
-from midturn.session.fallback import check_candidate
 from midturn.session.journal import Journal
 from midturn.session.kit import Kit
 from midturn.session.parts import Parts
@@ -170,12 +170,10 @@ async def refresh(parts: Parts) -> None:
 
 
 def checked_policy(kit: Kit, own: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
-    policy, presets = parse_policy(own, values), kit.environment.settings.presets
-    for key in ("cost_preset", "after_plan"):
-        if values.get(key) is not None and policy[key] not in presets:
-            raise InvalidInput.unknown("preset", policy[key], presets)
-    for candidate in policy["fallback"] if values.get("fallback") else ():
-        check_candidate(candidate, kit)
+    policy = parse_policy(own, values)
+    given = Policy(**{key: policy[key] for key in values if key in policy})
+    for misspelling in kit.environment.misspellings(given):
+        raise misspelling
     return policy
 
 
