@@ -12,7 +12,9 @@ pytestmark = pytest.mark.usefixtures("in_project")
 
 
 async def test_stdout_holds_the_answer_alone_and_stderr_the_progress(server):
-    server.script(Reply("Looking", calls=[LS]), Failure.overloaded(retry_after=0), "It is empty.")
+    server.script(
+        Reply("Looking", calls=[LS]), Failure.overloaded(retry_after=0.001), "It is empty."
+    )
     ran = await cli("run", "What", "is here?")
     assert (ran.code, ran.out) == (0, "It is empty.\n")
     assert "Looking\n• list .\nretry 1:" in ran.err

@@ -19,7 +19,7 @@ from tests.support.keepers import TIMINGS
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(0)]
 
-FAILURES = [Failure.rate_limit(0), Failure.overflow(), Failure.invalid()]
+FAILURES = [Failure.rate_limit(0.001), Failure.overflow(), Failure.invalid()]
 calls = st.lists(st.sampled_from(TOOLS), max_size=3)
 plans = st.tuples(
     st.one_of(calls, calls, calls, calls, st.sampled_from(FAILURES)), st.booleans(), st.booleans()

@@ -13,14 +13,18 @@ from tests.support.wire import user
 RETRIED, GIVEN_UP = ("outage", True), ("invalid", False)
 
 
+async def reply_to(wire, api, *events):
+    stream, messages = "".join(f"data: {json.dumps(each)}\n\n" for each in events), [user("go")]
+    await wire.ask(api, messages, Raw(stream.encode()))
+    return messages[-1]
+
+
 async def ending(wire, api, *events):
     """The reply's stop, or else the failure's kind and whether it is transient."""
-    stream, messages = "".join(f"data: {json.dumps(each)}\n\n" for each in events), [user("go")]
     try:
-        await wire.ask(api, messages, Raw(stream.encode()))
+        return (await reply_to(wire, api, *events)).stop
     except Failure as failure:
         return failure.kind, failure.transient
-    return messages[-1].stop
 
 
 def candidate(reason):
@@ -47,6 +51,34 @@ async def test_a_reply_that_anthropic_gives_up_on_is_asked_for_again(wire, reaso
 )
 async def test_only_geminis_filters_are_refusals(wire, reason, expected):
     assert await ending(wire, "gemini", candidate(reason)) == expected
+
+
+async def test_a_refusal_keeps_the_reason_that_the_api_gave(wire):
+    stop = {"stop_reason": "refusal", "stop_details": {"category": "cyber", "explanation": "No."}}
+    for api, event, why in (
+        ("anthropic", {"type": "message_delta", "delta": stop}, "cyber: No."),
+        ("gemini", candidate("RECITATION"), "RECITATION"),
+        ("gemini", {"promptFeedback": {"blockReason": "OTHER"}}, "the prompt was blocked: OTHER"),
+    ):
+        reply = await reply_to(wire, api, event)
+        assert (reply.stop, reply.error) == ("refusal", why)
+
+
+async def test_anthropics_later_counts_and_signature_replace_the_earlier(wire):
+    block = {"type": "thinking", "thinking": "", "signature": "early"}
+    signed = {"type": "signature_delta", "signature": "whole"}
+    usage = {"input_tokens": 0, "cache_read_input_tokens": 90, "cache_creation_input_tokens": None}
+    opening = {"usage": {"input_tokens": 90, "cache_creation_input_tokens": 5}}
+    reply = await reply_to(
+        wire,
+        "anthropic",
+        {"type": "message_start", "message": opening},
+        {"type": "content_block_start", "index": 0, "content_block": block},
+        {"type": "content_block_delta", "index": 0, "delta": signed},
+        {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": usage},
+    )
+    assert reply.content[0].opaque == {"signature": "whole"}
+    assert (reply.usage.input, reply.usage.cache_read, reply.usage.cache_write) == (0, 90, 5)
 
 
 async def test_a_refusal_in_openais_content_is_a_refusal(wire):

@@ -48,6 +48,19 @@ async def test_errors_inside_a_stream_are_told_apart(wire, dialect):
         assert (failure.kind, failure.transient) == KINDS[scripted], scripted
 
 
+@pytest.mark.parametrize(
+    "code",
+    [
+        "credit_balance_exhausted",
+        "project_spend_limit_exceeded",
+        "organization_usage_limit_exceeded",
+    ],
+)
+async def test_openais_billing_is_known_by_its_code_alone(wire, code):
+    failure = await failure_of(wire, "openai-responses", Scripted.quota(code=code).in_stream())
+    assert (failure.kind, failure.transient) == ("quota", False)
+
+
 @pytest.mark.parametrize("api", APIS)
 async def test_the_providers_own_delay_is_read(wire, api):
     assert (await failure_of(wire, api, Scripted.rate_limit(1.5))).delay == 1.5
@@ -60,7 +73,7 @@ async def test_a_delay_may_be_a_date_or_nonsense(wire):
         return (await failure_of(wire, "anthropic", outcome)).delay
 
     assert 3000 < await delay(formatdate(time.time() + 3600, usegmt=True)) <= 3600
-    assert [await delay(value) for value in ("soon", "-1", "inf")] == [None] * 3
+    assert [await delay(value) for value in ("soon", "-1", "inf", "0", formatdate(0))] == [None] * 5
 
 
 @pytest.mark.parametrize(
@@ -71,6 +84,7 @@ async def test_a_delay_may_be_a_date_or_nonsense(wire):
         (Scripted.server_error(headers={"x-should-retry": "false"}), "outage", False),
         (Scripted.overflow(status=500), "overflow", False),
         (Scripted.invalid("Your credit balance is too low"), "quota", False),
+        (Scripted.rate_limit(message="Request too large for m on tokens per min"), "quota", False),
         (Scripted.invalid(status=408), "outage", True),
         (Raw(b'{"error":{"code":402,"message":"No"}}', 200, "application/json"), "quota", False),
         (Raw(b"<h1>Bad gateway \xff</h1>", 502, "text/html"), "outage", True),

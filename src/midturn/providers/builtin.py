@@ -41,7 +41,7 @@ BUILTIN = {
         api="gemini",
         base_url="https://generativelanguage.googleapis.com",
         base_url_env="GOOGLE_GEMINI_BASE_URL",
-        key_envs=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+        key_envs=("GOOGLE_API_KEY", "GEMINI_API_KEY"),  # in the order of Google's SDK
         images=True,
         preferred=("gemini-3.8-flash", "gemini-flash-latest"),
     ),

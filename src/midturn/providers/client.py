@@ -64,6 +64,7 @@ async def send(http: Http, rendered: Rendered, body: bytes, show: Show) -> Assis
         model=target.served_by(draft.model),
         effort=request.effort if target.info.efforts != () else "off",
         stop=stop,
+        error=draft.why and draft.why[:MAX_MESSAGE],
         usage=replace(draft.usage, cost=target.cost(draft.usage)),
         origin=target.origin,
         prefix=rendered.prefix,
@@ -136,7 +137,6 @@ class _Reader:
         self._api, self._http = api, http
         self._parser = EventParser()
         self._size = 0
-        self._preamble: bytearray | None = bytearray()  # the body, until it proves to be events
 
     async def read(self, response: aiohttp.ClientResponse, show: Show, idle: float) -> None:
         if 300 <= response.status < 400:
@@ -178,13 +178,8 @@ class _Reader:
         if self._size > MAX_STREAM:
             raise Failure(f"the reply is over the limit of {MAX_STREAM:,} bytes", transient=False)
         try:
-            events = self._parser.feed(chunk or b"\n\n")  # the end of the body ends its last event
-            if events:
-                self._preamble = None
-            elif self._preamble is not None and len(self._preamble) < MAX_ERROR:
-                self._preamble += chunk
-            for data in events:
-                if data == b"[DONE]":
+            for data in self._parser.feed(chunk or b"\n\n"):  # the body's end ends its last event
+                if data.startswith(b"[DONE]"):
                     draft.ended, draft.stop = True, draft.stop or ("stop" if draft.parts else None)
                 elif (event := _decode(data)).get("error"):
                     raise classify(event)
@@ -198,12 +193,12 @@ class _Reader:
             raise Failure(f"the reply {problem}") from None
 
     def _unfinished(self, headers: Mapping[str, str]) -> Failure:
-        if self._preamble and "event-stream" not in headers.get("content-type", ""):
-            body = _error_body(bytes(self._preamble))
-            if isinstance(body, dict) and body.get("error"):
-                return classify(body, 0, headers)
-            start = self._preamble[:MAX_ERROR].decode(errors="replace").split()
-            message = f"the answer is not an event stream; check the base_url: {' '.join(start)}"
+        stray = bytes(self._parser.stray)
+        if isinstance(body := _error_body(stray), dict) and body.get("error"):
+            return classify(body, 0, headers)  # Gemini ends a stream so
+        if stray and not self.draft.parts and "event-stream" not in headers.get("content-type", ""):
+            start = " ".join(stray.decode(errors="replace").split())
+            message = f"the answer is not an event stream; check the base_url: {start}"
             return Failure(message, "invalid", transient=False)
         return Failure("the reply ended before it was complete")
 

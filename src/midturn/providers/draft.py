@@ -30,6 +30,7 @@ class Draft:
         self.model: str | None = None
         self.stop: Stop | None = None
         self.refused = False  # OpenAI puts that into the content, and gives an ordinary stop
+        self.why: str | None = None  # of a refusal, where the API explains one
         self.ended = False  # the stream's last event has come
         self._unshown: list[tuple[Shown, list[str]]] = []
 

@@ -17,12 +17,13 @@ def _any_of(*patterns: str) -> str:
 # These are matched against an error's whole JSON, so they see its codes as well as its words.
 _QUOTA = _any_of(
     "insufficient_quota",
-    "enforced_spend_limit_reached",
-    "usage_limit_reached",
+    "(usage|spend)_limit_(reached|exceeded)",
+    "credit_balance_exhausted",
     "billing_(error|hard_limit)",
     "credit balance is too low",
     "reached your (specified )?(workspace )?API usage limits",
     r'"quotaId":"[^"]*PerDay',
+    "request too large for .{0,200}tokens per min",  # more than a whole minute's allowance
 )
 _OVERFLOW = _any_of(
     "context_length_exceeded",
@@ -62,7 +63,7 @@ class Failure(Exception):
         super().__init__(message)
         self.kind: FailureKind = kind
         self.transient = transient  # the same request may succeed later
-        self.delay = delay  # in seconds, if the provider named one
+        self.delay = delay  # in seconds, if the provider named one that is still to come
         self.signature = signature  # it refuses thinking that it signed
 
 
@@ -84,7 +85,7 @@ def classify(body: Any, status: int = 0, headers: Mapping[str, str] = {}) -> Fai
         kind,
         transient=transient,
         # A spent daily quota comes with a delay of seconds, which is not when it resets.
-        delay=None if "PerDay" in whole and not transient else _delay(whole, headers),
+        delay=None if "PerDay" in whole and not transient else _delay(whole, headers) or None,
         signature=kind == "invalid" and bool(re.search(_SIGNATURE, whole)),
     )
 

@@ -3,6 +3,8 @@
 from codecs import BOM_UTF8
 
 MAX_EVENT = 32 << 20
+MAX_STRAY = 64 << 10
+_OTHER_FIELDS = (b"event:", b":", b"id:", b"retry:")
 
 
 class EventTooLarge(ValueError):
@@ -17,6 +19,7 @@ class EventParser:
         self._line = bytearray()  # the line that has not ended yet
         self._data: bytearray | None = None
         self._after_cr = False
+        self.stray = bytearray()  # the lines that belong to no event, such as an error in bare JSON
 
     def feed(self, chunk: bytes) -> list[bytearray]:
         if not chunk:
@@ -44,6 +47,8 @@ class EventParser:
                     data = bytearray(value)
                 else:
                     data += b"\n" + value
+            elif not line.startswith(_OTHER_FIELDS) and len(self.stray) < MAX_STRAY:
+                self.stray += line[:MAX_STRAY] + b"\n"
         self._data = data
         self._check(len(self._line) + len(data or b""))
         return events

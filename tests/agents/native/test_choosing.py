@@ -39,7 +39,7 @@ async def test_with_no_key_it_says_what_to_set(native):
     agent = native(OPENAI_API_KEY=" ")
     for advice in ("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "ollama/MODEL", "settings.toml"):
         assert advice in agent.problem()
-    with pytest.raises(InvalidInput, match="GEMINI_API_KEY"):
+    with pytest.raises(InvalidInput, match="GOOGLE_API_KEY"):
         await agent.resolve(Config())
     assert (await agent.models()).models == ()
 
@@ -74,7 +74,7 @@ async def test_the_default_is_the_named_one_then_the_marked_one_then_the_first(n
         ("locl/alpha", "unknown provider 'locl'; did you mean local"),
         ("alpah", "unknown model 'alpah'"),
         ("local/", "local/alpha"),
-        ("google/gemini-3.5-flash", "set GEMINI_API_KEY or GOOGLE_API_KEY"),
+        ("google/gemini-3.5-flash", "set GOOGLE_API_KEY or GEMINI_API_KEY"),
         ("claude-opus-5-5", "set ANTHROPIC_API_KEY"),
         ("plain", "ambiguous; choose local/plain or twin/plain"),
     ],

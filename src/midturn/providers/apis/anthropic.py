@@ -10,6 +10,7 @@ from midturn.providers.apis.wire import (
     Request,
     arguments_text,
     count,
+    explanation,
     present,
     without_last_thinking,
 )
@@ -161,6 +162,8 @@ def _read(event: Json, draft: Draft) -> None:
                 if reason in _ERRORS:
                     raise Failure(f"the reply ended with {reason!r}")
                 draft.stop = STOPS.get(reason, "stop")
+                details = event["delta"].get("stop_details") or {}
+                draft.why = explanation(details.get("category"), details.get("explanation"))
         case "message_stop":
             draft.ended = True
 
@@ -189,15 +192,16 @@ def _read_delta(index: int, delta: Json, draft: Draft) -> None:
         case "input_json_delta" if index in draft.parts:  # else it is of a tool that the API runs
             draft.parts[index].pieces.append(delta["partial_json"])
         case "signature_delta" if delta["signature"]:
-            opaque = draft.parts[index].opaque
-            opaque["signature"] = opaque.get("signature", "") + delta["signature"]
+            draft.parts[index].opaque["signature"] = delta["signature"]
 
 
 def usage_of(usage: Json | None, old: Usage) -> Usage:
     """The counts are totals so far, and an event may leave out those that did not change."""
-    before = (old.input, old.output, old.cache_read, old.cache_write)
-    counts = (count(usage, name) or earlier for name, earlier in zip(_COUNTS, before, strict=True))
-    fresh, output, read, written = counts
+    before = dict(
+        zip(_COUNTS, (old.input, old.output, old.cache_read, old.cache_write), strict=True)
+    )
+    totals = before | present(**usage or {})
+    fresh, output, read, written = (count(totals, name) for name in _COUNTS)
     thinking = count(usage, "output_tokens_details", "thinking_tokens") or old.reasoning
     return Usage(fresh, output, read, written, thinking)
 

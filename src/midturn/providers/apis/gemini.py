@@ -13,6 +13,7 @@ from midturn.providers.apis.wire import (
     Request,
     arguments_text,
     count,
+    explanation,
     present,
 )
 from midturn.providers.draft import Block, Draft, Part, Shown
@@ -106,9 +107,10 @@ def _read(event: Json, draft: Draft) -> None:
     for candidate in event.get("candidates") or ():
         for part in (candidate.get("content") or {}).get("parts") or ():
             _read_part(part, draft)
-        draft.stop = _stop(candidate.get("finishReason")) or draft.stop
-    if (event.get("promptFeedback") or {}).get("blockReason"):
-        draft.stop = "refusal"
+        if reason := candidate.get("finishReason"):
+            _read_end(reason, candidate.get("finishMessage"), draft)
+    if reason := (event.get("promptFeedback") or {}).get("blockReason"):
+        draft.stop, draft.why = "refusal", explanation("the prompt was blocked", reason)
     if draft.stop and (usage := event.get("usageMetadata")):
         cached, thoughts = (
             count(usage, "cachedContentTokenCount"),
@@ -122,14 +124,15 @@ def _read(event: Json, draft: Draft) -> None:
         )
 
 
-def _stop(reason: str | None) -> Stop | None:
-    if not reason or reason == "FINISH_REASON_UNSPECIFIED":
-        return None
+def _read_end(reason: str, message: str | None, draft: Draft) -> None:
     if reason == "MISSING_THOUGHT_SIGNATURE":
         raise Failure("a thought signature is missing", "invalid", transient=False, signature=True)
     if reason in _ERRORS:
-        raise Failure(f"the reply ended with {reason}")
-    return _STOPS.get(reason, "refusal")
+        raise Failure(f"the reply ended with {explanation(reason, message)}")
+    if reason in _STOPS:
+        draft.stop = _STOPS[reason]
+    elif reason != "FINISH_REASON_UNSPECIFIED":
+        draft.stop, draft.why = "refusal", explanation(reason, message)
 
 
 def _read_part(part: Json, draft: Draft) -> None:

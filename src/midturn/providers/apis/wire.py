@@ -111,6 +111,10 @@ def arguments_text(arguments: Any) -> str:
     return arguments if isinstance(arguments, str) else encode(arguments).decode()
 
 
+def explanation(*parts: object) -> str | None:
+    return ": ".join(str(part) for part in parts if part) or None
+
+
 def count(holder: Json | None, *path: str) -> int:
     """A number of tokens, which a server may leave out or null."""
     value: Any = holder

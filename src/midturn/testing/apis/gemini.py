@@ -105,7 +105,8 @@ def _stream(answer: Answer) -> Frames:
         yield _frame(_response(answer, response_id, parts, last=False))
         yield None
     if failure := answer.reply.error:
-        yield _frame(_error(answer.request, failure).body)
+        # Not an event: the error follows the last one as bare JSON, over several lines.
+        yield msgspec.json.format(msgspec.json.encode(_error(answer.request, failure).body)) + b"\n"
     else:
         yield _frame(_response(answer, response_id, [{"text": ""}], last=True))
 
