@@ -1,3 +1,4 @@
+import asyncio
 import os
 import socket
 import subprocess
@@ -10,6 +11,7 @@ from midturn.tools import bubblewrap, seatbelt
 from midturn.tools.base import ToolError
 from midturn.tools.sandbox import sandbox_problem
 from midturn.tools.walls import walls_for
+from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.usefixtures("sandbox")
 
@@ -119,6 +121,29 @@ async def test_a_socket_that_goes_as_a_command_starts_does_not_fail_it(bench, mo
     with socket.socket(socket.AF_UNIX) as server:
         server.bind(str(path))
         assert await bench.sh("echo ran >> count; cat count") == "ran\n"
+
+
+async def test_a_sandbox_that_cannot_be_set_up_is_given_up_with_its_reason(bench, monkeypatch):
+    arguments, missing = bubblewrap.arguments, ["--bind", "/no/such", "/mnt"]
+    monkeypatch.setattr(bubblewrap, "arguments", lambda *given: missing + arguments(*given))
+    with pytest.raises(ToolError, match=r"not run: its sandbox could not be set up.*/no/such"):
+        await bench.sh("echo ran > count")
+    assert list(bench.root.iterdir()) == []
+
+
+async def test_a_command_that_ends_as_a_failed_sandbox_would_runs_once(bench):
+    with socket.socket(socket.AF_UNIX) as server:
+        server.bind(str(path := bench.user / "brief.sock"))
+        command = (
+            "echo ran >> count; until [ -e go ]; do sleep 0.01; done; "
+            f'echo "bwrap: Can\'t create file at {path}: Read-only file system"; exit 1'
+        )
+        running = asyncio.create_task(bench.sh(command))
+        await eventually(lambda: asyncio.to_thread((bench.root / "count").exists))
+        path.unlink()
+        bench.put("go")
+        assert "Exit code 1" in await running
+    assert (bench.root / "count").read_text() == "ran\n"
 
 
 async def test_tmp_is_private_lasts_for_the_session_and_can_be_read(bench, bench_at, tmp_path):

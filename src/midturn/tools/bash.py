@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections.abc import Awaitable, Callable
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from msgspec import Meta
 
@@ -15,6 +15,10 @@ from midturn.tools.output import Output, readable
 from midturn.tools.typed import Arguments, TypedTool
 from midturn.tools.workspace import Workspace
 
+if TYPE_CHECKING:
+    from midturn.tools.sandbox import Launch
+
+MAX_ATTEMPTS = 5  # at setting up the sandbox
 MAX_COMMAND = 128 * 1024 - 1  # bytes; the most that Linux passes in one argument
 PROGRESS_PAUSE = 0.1  # seconds
 PROGRESS_BYTES = 8 * 1024  # in one report
@@ -54,23 +58,23 @@ async def _assess(call: Bash, workspace: Workspace) -> Action:
     return Action(reach, call.command, well_formed(why), command=call.command)
 
 
-async def _run(call: Bash, context: ToolContext) -> ToolOutput:
+async def _run(call: Bash, context: ToolContext, attempt: int = 1) -> ToolOutput:
     from midturn.tools.sandbox import Launch
 
     launch, output = Launch(context), Output(context.workspace)
     try:
         await in_thread(launch.prepare)
-        code = await _follow(
-            launch.argv(call.command), launch.environ, call.timeout, output, context
-        )
+        code = await _follow(call, launch, output, context)
     except OSError as error:
         raise ToolError(well_formed(f"The command could not be started: {error}")) from None
     finally:
         undone = await in_thread(launch.finish)
 
     text = output.text()
-    if code == 1 and launch.missed_a_wall(text):
-        return await _run(call, context)
+    if code is not None and not launch.began:
+        if attempt < MAX_ATTEMPTS:  # a path to hide, such as a socket, may have gone just then
+            return await _run(call, context, attempt + 1)
+        raise ToolError(f"The command was not run: its sandbox could not be set up. {text}".strip())
     aside = context.workspace.set_aside
     notes = [f"{path} is protected: the change was undone, and is in {aside}." for path in undone]
     if code is None:
@@ -86,16 +90,20 @@ async def _run(call: Bash, context: ToolContext) -> ToolOutput:
     )
 
 
-async def _follow(
-    argv: list[str], environ: dict[str, str], timeout: float, output: Output, context: ToolContext
-) -> int | None:
+async def _follow(call: Bash, launch: "Launch", output: Output, context: ToolContext) -> int | None:
     """Run to the end, and give the exit code; None if the time ran out."""
     from midturn.process.child import Child
 
-    child = await Child.spawn(argv, cwd=context.workspace.root, env=environ, merge_stderr=True)
+    child = await Child.spawn(
+        launch.argv(call.command),
+        cwd=context.workspace.root,
+        env=launch.environ,
+        merge_stderr=True,
+        pass_fds=launch.descriptors,
+    )
     reporter = _Reporter(output, context.progress)
     try:
-        async with asyncio.timeout(timeout):
+        async with asyncio.timeout(call.timeout):
             while data := await child.stdout.read():
                 output.add(data)
                 reporter.wake()

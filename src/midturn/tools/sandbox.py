@@ -81,6 +81,8 @@ class Launch:
         self._prefix: list[str] = []
         self.enclosed = self._confinement in ("read-only", "workspace")
         self.environ = self._environ()
+        self.descriptors: list[int] = []  # for the process to inherit
+        self.began = True  # after `finish`, False proves that the command never ran
 
     def argv(self, command: str) -> list[str]:
         return [*self._prefix, "-c", command]
@@ -98,21 +100,27 @@ class Launch:
         if workspace.secret_pattern.match(str(workspace.root)):
             raise ToolError("The command was not run: the workspace is inside a secret folder")
         walls = walls_for(workspace, self._confinement)
-        if not MACOS:
+        if MACOS:
+            arguments = seatbelt.arguments(walls, workspace)
+        else:
             self._stand_guard(walls)
-        arguments = (seatbelt if MACOS else bubblewrap).arguments(walls, workspace)
+            arguments = [*self._issue_ticket(), *bubblewrap.arguments(walls, workspace)]
         self._prefix[:0] = [shutil.which(PROGRAM, path=path) or PROGRAM, *arguments]
 
     def finish(self) -> list[str]:
         """The protected paths that the command changed, and that were put right."""
+        for ticket in self.descriptors:
+            self.began = not os.read(ticket, 1)
+            os.close(ticket)
         return self._guard.finish() if self._guard else []
 
-    def missed_a_wall(self, output: str) -> bool:
-        """Whether the command never began, as a path to hide, such as a socket, had just gone."""
-        if not output.startswith(f"{PROGRAM}: ") or "\n" in output.rstrip():
-            return False
-        paths = (each for each in self._prefix if each.startswith("/") and f"{each}: " in output)
-        return not all(map(os.path.lexists, paths))
+    def _issue_ticket(self) -> list[str]:
+        """One byte, which bubblewrap takes once its walls stand. No command can put it back."""
+        ticket, issuer = os.pipe()
+        os.write(issuer, b"1")
+        os.close(issuer)
+        self.descriptors.append(ticket)
+        return ["--block-fd", str(ticket)]
 
     def _stand_guard(self, walls: Walls) -> None:
         for folder in self._workspace.home.folders:  # or one made later would not be hidden
