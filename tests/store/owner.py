@@ -10,11 +10,30 @@ from pathlib import Path
 
 from midturn.core.errors import MidturnError
 from midturn.settings.home import Home
+from midturn.store import bulk
 from midturn.store.open import open_store
 from midturn.store.protocol import Commit, Owner
-from tests.store.samples import said, state
+from tests.store.samples import chain, said, state
 
 say = partial(print, flush=True)
+
+
+async def die_in(work, store):
+    """After the second transaction of copying or deleting a long session."""
+    long = Commit(state("long"), chain(1, 4 * bulk.PART_ROWS))
+    bulk.CLAIM_SECONDS = 0
+    if work == "delete":
+        await store.create(long, leased=False)
+    write, written = store._driver.write, []
+
+    async def fatal(*arguments):
+        written.append(await write(*arguments))
+        if len(written) == 2:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return written[-1]
+
+    store._driver.write = fatal
+    await (store.delete("long", 1) if work == "delete" else store.create(long, leased=False))
 
 
 async def main(url, name, address):
@@ -49,6 +68,8 @@ async def main(url, name, address):
                         os.read(0, 1)
                         os._exit(0)
                     signal.pause()
+                case ["die", "in", work]:
+                    await die_in(work, store)
                 case ["limit", size]:
                     signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
                     resource.setrlimit(resource.RLIMIT_FSIZE, (int(size), resource.RLIM_INFINITY))

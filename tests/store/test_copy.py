@@ -45,6 +45,15 @@ async def test_work_done_in_the_target_is_never_overwritten(source, store):
     assert (await store.entries("s1"))[-1] == theirs
 
 
+async def test_work_done_in_the_target_during_a_copy_is_not_overwritten(source, store):
+    await copy_store(source, store)
+    known = await store.state("s1")
+    await store.commit(Commit(theirs := state(name="a", updated=2.0)), 1)
+    with pytest.raises(Conflict, match="in use"):
+        await store.catch_up(known, Commit(state(name="a", updated=3.0)))
+    assert await store.state("s1") == theirs
+
+
 async def test_a_session_in_use_in_the_target_is_not_replaced(source, store):
     await copy_store(source, store)
     await store.acquire("s1")

@@ -6,6 +6,8 @@ from contextlib import suppress
 import pytest
 
 from midturn.core.errors import MidturnError, StoreError
+from midturn.store import reads
+from midturn.store.driver import Query
 from midturn.store.protocol import Commit
 from tests.store.samples import chain, said, state
 from tests.support.waiting import eventually
@@ -24,12 +26,14 @@ class Proxy:
     def __init__(self, port):
         self.port = port
         self.fault = None
+        self.sendings = 0
 
     async def serve(self, client, to_client):
         server, to_server = await asyncio.open_connection("127.0.0.1", self.port)
         answers = asyncio.create_task(self.pass_on(server, to_client))
         with suppress(ConnectionError):
             while data := await client.read(65536):
+                self.sendings += 1
                 if b"COMMIT\0" in data and self.fault:
                     fault, self.fault = self.fault, None
                     to_client.close()
@@ -51,25 +55,73 @@ class Proxy:
         to_client.close()
 
 
-@pytest.mark.parametrize("fault", ["is lost", "loses its answer", "arrives late"])
-async def test_a_commit_in_doubt_is_applied_exactly_once(connect, postgres, url, fault):
+@pytest.fixture
+async def proxy(postgres, url):
     proxy = Proxy(postgres.port)
     async with await asyncio.start_server(proxy.serve, "127.0.0.1", 0) as server:
-        port = server.sockets[0].getsockname()[1]
-        store = await connect(url.replace(f":{postgres.port}/", f":{port}/"), "me")
+        proxy.url = url.replace(f":{postgres.port}/", f":{server.sockets[0].getsockname()[1]}/")
+        yield proxy
 
-        async def with_fault(write):
-            proxy.fault = fault
-            result = await write
-            assert proxy.fault is None
-            return result
 
-        await with_fault(store.create(Commit(state(name="a")), leased=True))
-        await with_fault(store.commit(Commit(state(name="a"), entries := chain(1, 2)), 1))
-        assert (await with_fault(store.acquire("s1"))).fence == 2
-        assert await with_fault(store.claim("k", b"r")) is None
-        assert await store.entries("s1") == entries
-        await store.close()
+FAULTS = pytest.mark.parametrize("fault", ["is lost", "loses its answer", "arrives late"])
+
+
+@FAULTS
+async def test_a_commit_in_doubt_is_applied_exactly_once(proxy, connect, fault):
+    store = await connect(proxy.url, "me")
+
+    async def with_fault(write):
+        proxy.fault = fault
+        result = await write
+        assert proxy.fault is None
+        return result
+
+    await with_fault(store.create(Commit(state(name="a")), leased=True))
+    await with_fault(store.commit(Commit(state(name="a"), entries := chain(1, 2)), 1))
+    assert (await with_fault(store.acquire("s1"))).fence == 2
+    assert await with_fault(store.claim("k", b"r")) is None
+    assert await store.entries("s1") == entries
+
+
+@FAULTS
+async def test_a_group_in_doubt_is_applied_exactly_once_and_each_gets_its_own_answer(
+    proxy, connect, fault
+):
+    store, ids = await connect(proxy.url, "me"), [f"s{n}" for n in range(9)]
+    await asyncio.gather(*(store.create(Commit(state(id, name=id)), leased=True) for id in ids))
+    proxy.fault = fault
+    records = await asyncio.gather(*map(store.acquire, reversed(ids)))
+    assert proxy.fault is None
+    assert [(each.state.name, each.fence) for each in reversed(records)] == [(id, 2) for id in ids]
+
+
+async def test_writes_that_wait_together_share_a_transaction_and_its_round_trips(
+    proxy, connect, postgres, url
+):
+    store, ids = await connect(proxy.url, "me"), [f"s{n}" for n in range(100)]
+    await asyncio.gather(*(store.create(Commit(state(id)), leased=True) for id in ids))
+    before = proxy.sendings
+    await asyncio.gather(*(store.commit(Commit(state(id), chain(1, 2)), 1) for id in ids))
+    assert proxy.sendings - before < 20
+    query = "SELECT count(*), count(DISTINCT xmin::text) FROM midturn.entries"
+    assert postgres.sql(query, url) == "200|1"
+
+
+async def test_the_search_for_orphans_reads_no_session_of_a_living_owner(store):
+    await store.create(Commit(state("left", phase="turn")), leased=False)
+    busy = (Commit(state(f"s{n}", phase="turn")) for n in range(500))
+    await asyncio.gather(*(store.create(each, leased=True) for each in busy))
+
+    def counted():
+        query = "SELECT pg_stat_get_xact_tuples_returned(indexrelid) FROM pg_index"
+        query += " WHERE indrelid = 'sessions'::regclass"
+        before = sum(count for (count,) in (yield Query(query)))
+        found = yield from reads.orphans()
+        return found, sum(count for (count,) in (yield Query(query))) - before
+
+    found, rows_read = await store._driver.read(counted)
+    assert found == ["left"]
+    assert 0 < rows_read < 10
 
 
 @pytest.mark.parametrize("mode", ["fast", "immediate"])

@@ -73,6 +73,20 @@ async def test_a_cancelled_commit_cannot_land_after_a_later_one(store):
     assert len(await store.entries("s1")) == 500
 
 
+async def test_a_sessions_commits_keep_their_order_among_others(store):
+    ids = [f"s{n}" for n in range(5)]
+    await asyncio.gather(*(store.create(Commit(state(id)), leased=True) for id in ids))
+    commits = [
+        Commit(state(id, turn=n), added=[Waiting(f"w{n}", 1, "steer", said(0))], removed=["w1"])
+        for n in range(1, 9)
+        for id in ids
+    ]
+    await asyncio.gather(*(store.commit(commit, 1) for commit in commits))
+    for record in await asyncio.gather(*map(store.acquire, ids)):
+        assert [each.id for each in record.waiting] == [f"w{n}" for n in range(2, 9)]
+        assert record.state.turn == 8
+
+
 async def test_text_with_nul_is_stored(store):
     odd = "a\0b\x01\x01'; --\\"
     entry = said(1, text=odd, id=odd)

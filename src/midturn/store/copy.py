@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from midturn.core.errors import Conflict, NotFound
 from midturn.store.protocol import Commit, Store
 
@@ -50,7 +52,8 @@ async def _copy(session: Commit, target: Store) -> bool:
     elif _leads_to(session, there):
         return False
     elif _leads_to(there, session):
-        await target.overwrite(session)
+        entries, events = session.entries[len(there.entries) :], session.events[len(there.events) :]
+        await target.catch_up(there.state, replace(session, entries=entries, events=events))
     else:
         raise Conflict(
             f"session {session.state.id} has gone on in both stores; delete it from one of them"

@@ -43,6 +43,14 @@ _BAD_URL = (
 )
 
 
+class Outage(StoreError):
+    """The store did not answer in time."""
+
+
+class InDoubt(StoreError):
+    """A COMMIT was sent, and what came of it is not known."""
+
+
 def shown(url: str) -> str:
     """The URL without its credentials. Refuses one where they cannot be told from the rest."""
     try:
@@ -71,9 +79,9 @@ class Line:
             except (*_PASSING, asyncpg.PostgresError) as error:
                 passing = isinstance(error, _PASSING)
                 if not passing or (deadline and time.monotonic() > deadline):
-                    what = "does not answer" if passing else "refused"
+                    kind, what = (Outage, "does not answer") if passing else (StoreError, "refused")
                     cause = str(error).partition("\n")[0] or "timed out"
-                    raise StoreError(f"the store {shown(self._url)} {what}: {cause}") from None
+                    raise kind(f"the store {shown(self._url)} {what}: {cause}") from None
             deadline = deadline or time.monotonic() + patience
             await asyncio.sleep(delay)
             delay = min(delay + 0.05, 0.25)

@@ -39,7 +39,7 @@ MIGRATIONS = (
             owner {text}, fence BIGINT NOT NULL, state {bytes} NOT NULL
         );
         CREATE INDEX sessions_by_time ON sessions (updated, id, cwd);
-        CREATE INDEX sessions_at_work ON sessions (id) WHERE busy;
+        CREATE INDEX sessions_at_work ON sessions (owner, id) WHERE busy;
         CREATE TABLE entries (
             session {text} NOT NULL, seq BIGINT NOT NULL, id {text} NOT NULL, body {bytes} NOT NULL,
             PRIMARY KEY (session, seq), UNIQUE (session, id)

@@ -2,18 +2,19 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
 from functools import partial
-from typing import Any, Self, cast
+from typing import Self
 
-import asyncpg
 from asyncpg import Connection
 
-from midturn.core.errors import Conflict, MidturnError, StoreError
+from midturn.core.errors import MidturnError, StoreError
+from midturn.store import lockstep
 from midturn.store.driver import Query, Steps, T, Transaction
+from midturn.store.groups import Groups
 from midturn.store.lease import BEAT_SECONDS, LEASE_SECONDS, Lease
-from midturn.store.line import Line, shown
+from midturn.store.line import InDoubt, Line, shown
 from midturn.store.migrations import FORMAT, POSTGRES, migrate, stored_format
 from midturn.store.protocol import Owner
 
@@ -23,7 +24,7 @@ OPEN_SECONDS = 1
 MIGRATION_LOCK = int.from_bytes(b"midturn")
 
 _BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED"
-# Each write raises its line's number in the same transaction. So a retry waits for the attempt
+# Each group raises its line's number in the same transaction. So a retry waits for the attempt
 # before it, and changes no row if that one committed.
 _BEGIN_ONCE = (
     _BEGIN + "; INSERT INTO writes VALUES ('{}', {}, now()) ON CONFLICT (line) DO UPDATE"
@@ -41,14 +42,15 @@ class Postgres:
         self._own = Line(url)  # so that a heartbeat waits behind nothing
         self._lease: Lease | None = None
         self._heartbeat: asyncio.Task[None] | None = None
-        self._writing: dict[object, asyncio.Task[Any]] = {}  # each session's newest write
+        self._groups = Groups(self._once)
         self._closed = False
 
     @classmethod
     async def open(cls, url: str) -> Self:
         driver = cls(url)
         try:
-            await driver._on_line(lambda line: line.run(driver._prepare, OPEN_SECONDS))
+            async with driver._line() as line:
+                await line.run(driver._prepare, OPEN_SECONDS)
         except BaseException:
             await driver.close()
             raise
@@ -59,14 +61,15 @@ class Postgres:
             await connection.execute(f"{_BEGIN}; SELECT pg_advisory_xact_lock({MIGRATION_LOCK})")
             if not await connection.fetch("SELECT FROM pg_namespace WHERE nspname = 'midturn'"):
                 await connection.execute("CREATE SCHEMA midturn")
-            await _run(migrate(POSTGRES, self.name), connection)
+            await lockstep.run([partial(migrate, POSTGRES, self.name)], connection)
             await connection.execute("COMMIT")
 
-    async def _on_line(self, work: Callable[[Line], Awaitable[T]]) -> T:
+    @asynccontextmanager
+    async def _line(self) -> AsyncIterator[Line]:
         async with self._turns:
             line = self._free.pop()
             try:
-                return await work(line)
+                yield line
             finally:
                 self._free.append(line)
 
@@ -76,47 +79,34 @@ class Postgres:
         return time.monotonic() + RETRY_SECONDS
 
     async def read(self, transaction: Transaction[T]) -> T:
-        deadline, work = self._give_up_at(), partial(_read, transaction)
-        return await self._on_line(lambda line: line.run(work, deadline - time.monotonic()))
+        deadline = self._give_up_at()
+        async with self._line() as line:
+            return await line.run(partial(_read, transaction), deadline - time.monotonic())
 
     async def write(self, transaction: Transaction[T], session_id: str | None = None) -> T:
-        key, work = session_id or object(), partial(self._once, transaction, self._give_up_at())
-        task = asyncio.create_task(self._after(self._writing.get(key), work))
-        task.add_done_callback(partial(self._written, key))
-        self._writing[key] = task
-        return await asyncio.shield(task)
+        return await self._groups.write(transaction, session_id, self._give_up_at())
 
-    async def _after(
-        self, earlier: asyncio.Task[Any] | None, work: Callable[[Line], Awaitable[T]]
-    ) -> T:
-        if earlier:
-            await asyncio.wait([earlier])
-        return await self._on_line(work)
+    async def _once(self, transactions: list[Transaction[T]], deadline: float) -> list[T]:
+        in_doubt: list[T] = []  # the results of the attempt whose COMMIT was sent
 
-    def _written(self, key: object, task: asyncio.Task[Any]) -> None:
-        if self._writing.get(key) is task:
-            del self._writing[key]
-
-    async def _once(self, transaction: Transaction[T], deadline: float, line: Line) -> T:
-        line.writes += 1
-        begin = _BEGIN_ONCE.format(line.id, line.writes)
-        in_doubt: list[T] = []  # the result of the attempt whose COMMIT was sent
-
-        async def attempt(connection: Connection) -> T:
+        async def attempt(connection: Connection) -> list[T]:
             if self._lease and not self._lease.held:
                 await self._lease.renew(connection)  # or what it acquires could be taken at once
             if await connection.execute(begin) == "INSERT 0 1":
                 in_doubt.clear()
-                in_doubt.append(await _run(transaction(), connection))
+                in_doubt.extend(await lockstep.run(transactions, connection))
             await connection.execute("COMMIT")
-            return in_doubt[0]
+            return in_doubt
 
-        try:
-            return await line.run(attempt, deadline - time.monotonic())
-        except StoreError as error:
-            if in_doubt:
-                raise StoreError(f"{error}; the last change may or may not be stored") from None
-            raise
+        async with self._line() as line:
+            line.writes += 1
+            begin = _BEGIN_ONCE.format(line.id, line.writes)
+            try:
+                return await line.run(attempt, deadline - time.monotonic())
+            except MidturnError as error:
+                if in_doubt:
+                    raise InDoubt(f"{error}; the last change may or may not be stored") from None
+                raise
 
     async def join(self, owner: Owner, on_lost: Callable[[], None]) -> None:
         await self._stop_beating()
@@ -144,8 +134,7 @@ class Postgres:
             return
         self._closed = True
         try:
-            if self._writing:
-                await asyncio.wait(self._writing.values())
+            await self._groups.drain()
             for _ in range(LINES):  # the reads under way
                 await self._turns.acquire()
             if lease := self._lease:
@@ -165,24 +154,6 @@ def _sweep() -> Steps[None]:
 
 async def _read(transaction: Transaction[T], connection: Connection) -> T:
     await connection.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
-    result = await _run(transaction(), connection)
+    [result] = await lockstep.run([transaction], connection)
     await connection.execute("COMMIT")
     return result
-
-
-async def _run(steps: Steps[T], connection: Connection) -> T:
-    rows: Any = None
-    while True:
-        try:
-            query = steps.send(rows)
-        except StopIteration as end:
-            return cast(T, end.value)
-        try:
-            if query.many:
-                rows = await connection.executemany(query.sql, query.values)
-            else:
-                rows = await connection.fetch(query.sql, *query.values)
-        except asyncpg.UniqueViolationError:
-            if query.conflict:
-                raise Conflict(query.conflict) from None
-            raise

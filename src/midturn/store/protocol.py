@@ -39,7 +39,11 @@ class Store(Protocol):
         """That owner, if it is alive."""
 
     async def create(self, commit: Commit, *, leased: bool) -> None:
-        """Store a new session, at fence 1. Raises `Conflict` when its name is taken."""
+        """Store a new session, at fence 1. Raises `Conflict` when its name is taken.
+
+        A `leased` one has an id that was never used, and next to no history. Any other is a copy,
+        of any length: other writes do not wait for it, and it appears whole or not at all.
+        """
 
     async def acquire(self, session_id: str) -> Record | Owner:
         """Take the lease and raise the fence, or give the other, living owner that has it."""
@@ -49,10 +53,13 @@ class Store(Protocol):
     async def commit(self, commit: Commit, fence: int) -> None:
         """Return once it is durable. Raises `NotOwner` behind the fence; `Conflict` for a name."""
 
-    async def delete(self, session_id: str, fence: int) -> None: ...
+    async def delete(self, session_id: str, fence: int) -> None:
+        """It is gone at once for every reader. Other writes do not wait for its history to go."""
 
     async def find(self, reference: str) -> str:
         """The id of the session with this id, name or unique id prefix. Raises `NotFound`."""
+
+    async def state(self, session_id: str) -> State: ...
 
     async def status(self, session_id: str) -> Status: ...
 
@@ -81,8 +88,11 @@ class Store(Protocol):
     async def dump(self, session_id: str) -> Commit:
         """The whole session at one moment, as `create` takes it. It needs no lease."""
 
-    async def overwrite(self, commit: Commit) -> None:
-        """Replace a whole session. Raises `Conflict` while a living owner has it."""
+    async def catch_up(self, known: State, news: Commit) -> None:
+        """Commit without a lease, replacing all that waits.
+
+        Raises `Conflict` while a living owner has the session, or if its state is not `known`.
+        """
 
     async def claim(self, key: str, request: bytes) -> tuple[bytes, bytes | None] | None:
         """Claim an idempotency key for a day, or give the earlier request and its answer."""

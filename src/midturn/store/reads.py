@@ -25,6 +25,8 @@ _SESSIONS = (
     "SELECT s.state, o.id IS NOT NULL, EXISTS (SELECT 1 FROM waiting WHERE session = s.id)"
     " FROM sessions s LEFT JOIN living o ON o.id = s.owner"
 )
+# No session has its row while its history is being stored or removed.
+_OF_SESSION = "session = (SELECT id FROM sessions WHERE id = $1)"
 
 
 def no_session(reference: str, names: Sequence[str] = ()) -> NotFound:
@@ -114,15 +116,22 @@ def _statuses(rows: Sequence[Any]) -> Steps[list[Status]]:
 
 
 def orphans() -> Steps[list[str]]:
+    """It hops through the index from one owner to the next, so a living one costs one step."""
     rows = yield Query(
-        "SELECT id FROM sessions"
-        " WHERE busy AND (owner IS NULL OR owner NOT IN (SELECT id FROM living))"
+        "WITH RECURSIVE working (owner) AS ("
+        " SELECT min(owner) FROM sessions WHERE busy UNION ALL"
+        " SELECT (SELECT min(owner) FROM sessions WHERE busy AND owner > working.owner)"
+        " FROM working WHERE owner IS NOT NULL)"
+        " SELECT owner FROM working WHERE owner NOT IN (SELECT id FROM living)"
     )
-    return [session_id for (session_id,) in rows]
+    found = [*(yield Query("SELECT id FROM sessions WHERE busy AND owner IS NULL"))]
+    for (dead,) in rows:
+        found += yield Query("SELECT id FROM sessions WHERE busy AND owner = $1", (dead,))
+    return [session_id for (session_id,) in found]
 
 
 def entry(session_id: str, reference: str) -> Steps[Entry]:
-    source = "entries WHERE session = $3 AND"
+    source = f"entries WHERE {_OF_SESSION.replace('$1', '$3')} AND"
     if not (found := (yield from _by_prefix("entry", source, well_formed(reference), session_id))):
         raise NotFound(f"unknown entry {reference[:80]!r}")
     return (yield from _back_from(session_id, found, 1))[found]
@@ -142,7 +151,7 @@ def events(session_id: str, after: int, limit: int) -> Steps[list[StoredEvent]]:
 def _log(
     table: str, kind: Any, session_id: str, after: int, limit: int, until: int = ALL
 ) -> Steps[list[Any]]:
-    sql = f"SELECT body FROM {table} WHERE session = $1 AND seq > $2 AND seq < $3 ORDER BY seq"
+    sql = f"SELECT body FROM {table} WHERE {_OF_SESSION} AND seq > $2 AND seq < $3 ORDER BY seq"
     found: list[Any] = []
     after = max(-1, min(after, ALL))
     while (size := min(limit - len(found), BATCH)) > 0:
@@ -176,7 +185,7 @@ def branch(session_id: str, leaf: str | None, whole: bool) -> Steps[list[Entry]]
 
 def _back_from(session_id: str, entry_id: str, size: int) -> Steps[dict[str, Entry]]:
     rows = yield Query(
-        "SELECT body FROM entries WHERE session = $1"
+        f"SELECT body FROM entries WHERE {_OF_SESSION}"
         " AND seq <= (SELECT seq FROM entries WHERE session = $1 AND id = $2)"
         " ORDER BY seq DESC LIMIT $3",
         (session_id, entry_id, size),
@@ -184,11 +193,16 @@ def _back_from(session_id: str, entry_id: str, size: int) -> Steps[dict[str, Ent
     return {found.id: found for found in decode(rows, Entry)}
 
 
-def dump(session_id: str) -> Steps[Commit]:
+def state(session_id: str) -> Steps[State]:
     if not (rows := (yield Query("SELECT state FROM sessions WHERE id = $1", (session_id,)))):
         raise no_session(session_id)
+    found: State = decode(rows, State)[0]
+    return found
+
+
+def dump(session_id: str) -> Steps[Commit]:
     return Commit(
-        decode(rows, State)[0],
+        (yield from state(session_id)),
         (yield from entries(session_id, -1, None)),
         (yield from _log("events", StoredEvent, session_id, -1, ALL)),
         (yield from waiting(session_id)),

@@ -1,20 +1,22 @@
 """The store, over either driver."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from functools import partial
 
 from midturn.core.entries import Entry
 from midturn.core.errors import StoreError
 from midturn.core.events import StoredEvent
-from midturn.core.state import Record
+from midturn.core.state import Record, State
 from midturn.core.status import Page, Status
-from midturn.store import reads, writes
+from midturn.store import bulk, reads, writes
 from midturn.store.driver import Driver
 from midturn.store.protocol import Commit, Owner
 
 RETRY_SECONDS = 1
+FIRST_SWEEP_SECONDS = 1  # so that a process which leaves in a moment is spared it
+SWEEP_SECONDS = 60
 
 
 class SqlStore:
@@ -24,18 +26,29 @@ class SqlStore:
         self._driver, self.files = driver, driver.files
         self._owner: str | None = None
         self._held: dict[str, int] = {}  # the fence of each session that this owner has
-        self._releases: set[asyncio.Task[None]] = set()
+        self._chores: set[asyncio.Task[None]] = set()
 
     async def join(self, owner: Owner, on_lost: Callable[[], None]) -> None:
         await self._driver.join(owner, partial(self._lose, on_lost))
+        if self._owner is None:
+            self._begin(self._sweep())
         self._owner = owner.id
+
+    def _begin(self, chore: Coroutine[None, None, None]) -> None:
+        self._chores.add(task := asyncio.create_task(chore))
+        task.add_done_callback(self._chores.discard)
+
+    async def _sweep(self) -> None:
+        await asyncio.sleep(FIRST_SWEEP_SECONDS)
+        while True:
+            with suppress(StoreError):
+                await bulk.sweep(self._driver)
+            await asyncio.sleep(SWEEP_SECONDS)
 
     def _lose(self, on_lost: Callable[[], None]) -> None:
         """Let go of everything, or it would look owned again once this owner is seen alive."""
         if self._held:
-            task = asyncio.create_task(self._release_when_possible(self._held))
-            task.add_done_callback(self._releases.discard)
-            self._releases.add(task)
+            self._begin(self._release_when_possible(self._held))
             self._held = {}
         on_lost()
 
@@ -58,10 +71,13 @@ class SqlStore:
         return await self._driver.read(partial(reads.owner, owner_id)) if owner_id else None
 
     async def create(self, commit: Commit, *, leased: bool) -> None:
-        owner = self._joined() if leased else None
-        await self._driver.write(partial(writes.create, commit, owner), commit.state.id)
         if leased:
+            await self._driver.write(
+                partial(writes.create, commit, self._joined()), commit.state.id
+            )
             self._held[commit.state.id] = 1
+        else:
+            await bulk.create(self._driver, commit)
 
     async def acquire(self, session_id: str) -> Record | Owner:
         transaction = partial(writes.acquire, session_id, self._joined())
@@ -78,11 +94,14 @@ class SqlStore:
         await self._driver.write(partial(writes.commit, commit, fence), commit.state.id)
 
     async def delete(self, session_id: str, fence: int) -> None:
-        await self._driver.write(partial(writes.delete, session_id, fence), session_id)
+        await bulk.delete(self._driver, session_id, fence)
         self._forget(session_id, fence)
 
     async def find(self, reference: str) -> str:
         return await self._driver.read(partial(reads.find, reference))
+
+    async def state(self, session_id: str) -> State:
+        return await self._driver.read(partial(reads.state, session_id))
 
     async def status(self, session_id: str) -> Status:
         return await self._driver.read(partial(reads.status, session_id))
@@ -112,8 +131,8 @@ class SqlStore:
     async def dump(self, session_id: str) -> Commit:
         return await self._driver.read(partial(reads.dump, session_id))
 
-    async def overwrite(self, commit: Commit) -> None:
-        await self._driver.write(partial(writes.overwrite, commit), commit.state.id)
+    async def catch_up(self, known: State, news: Commit) -> None:
+        await self._driver.write(partial(writes.catch_up, known, news), known.id)
 
     async def claim(self, key: str, request: bytes) -> tuple[bytes, bytes | None] | None:
         return await self._driver.write(partial(writes.claim, key, request))
@@ -122,6 +141,6 @@ class SqlStore:
         await self._driver.write(partial(writes.settle, key, answer))
 
     async def close(self) -> None:
-        for task in self._releases:
+        for task in self._chores:
             task.cancel()
         await self._driver.close()

@@ -3,6 +3,8 @@
 import time
 from collections.abc import Mapping
 
+from msgspec.structs import replace
+
 from midturn.core.errors import Conflict, NotOwner
 from midturn.core.state import Record, State
 from midturn.store import reads
@@ -11,18 +13,28 @@ from midturn.store.driver import Query, Steps
 from midturn.store.protocol import Commit, Owner
 
 CLAIM_SECONDS = 86_400
+HISTORY_CLAIM = "history "  # how the keys begin that `bulk` claims, and that only it may drop
+
+_TAKEN = {"id": "there is already a session {}", "name": "another session is named {!r}"}
 
 
-def create(commit: Commit, owner: str | None, fence: int = 1) -> Steps[None]:
+def check_new(state: State) -> Steps[None]:
+    """Refuse now what `create` would refuse after a long history has been written."""
+    for column, value in (("id", state.id), ("name", state.name)):
+        if (yield Query(f"SELECT id FROM sessions WHERE {column} = $1", (value,))):
+            raise Conflict(_TAKEN[column].format(value))
+
+
+def create(commit: Commit, owner: str | None) -> Steps[None]:
     state = commit.state
     yield Query(
         "INSERT INTO sessions (id, cwd, owner, fence, updated, busy, state)"
-        " VALUES ($1, $2, $3, $4, $5, $6, $7)",
-        (state.id, state.cwd, owner, fence, *_present(state)),
-        conflict=f"there is already a session {state.id}",
+        " VALUES ($1, $2, $3, 1, $4, $5, $6)",
+        (state.id, state.cwd, owner, *_present(state)),
+        conflict=_TAKEN["id"].format(state.id),
     )
     yield _label(state)
-    yield from _additions(commit)
+    yield from additions(commit)
 
 
 def commit(commit: Commit, fence: int) -> Steps[None]:
@@ -36,7 +48,7 @@ def commit(commit: Commit, fence: int) -> Steps[None]:
         raise _not_owner(state.id)
     if tuple(rows[0]) != (state.name, state.cwd):  # rare, so that their indexes stay unwritten
         yield _label(state)
-    yield from _additions(commit)
+    yield from additions(commit)
 
 
 def _present(state: State) -> tuple[float, bool, bytes]:
@@ -47,11 +59,11 @@ def _label(state: State) -> Query:
     return Query(
         "UPDATE sessions SET name = $2, cwd = $3 WHERE id = $1",
         (state.id, state.name, state.cwd),
-        conflict=f"another session is named {state.name!r}",
+        conflict=_TAKEN["name"].format(state.name),
     )
 
 
-def _additions(commit: Commit) -> Steps[None]:
+def additions(commit: Commit) -> Steps[None]:
     session, size = commit.state.id, reads.BATCH
     for at in range(0, len(commit.entries), size):
         entries = [(session, e.seq, e.id, encode(e)) for e in commit.entries[at : at + size]]
@@ -102,19 +114,18 @@ def release(fences: Mapping[str, int]) -> Steps[None]:
 
 
 def delete(session_id: str, fence: int) -> Steps[None]:
+    """All but its history."""
     sql = "DELETE FROM sessions WHERE id = $1 AND fence = $2 RETURNING id"
     if not (yield Query(sql, (session_id, fence))):
         raise _not_owner(session_id)
-    for table in ("entries", "events", "waiting"):
-        yield Query(f"DELETE FROM {table} WHERE session = $1", (session_id,))
+    yield Query("DELETE FROM waiting WHERE session = $1", (session_id,))
 
 
-def overwrite(commit: Commit) -> Steps[None]:
-    record = yield from acquire(commit.state.id, None)
-    if isinstance(record, Owner):
-        raise Conflict(f"session {commit.state.id} is in use")
-    yield from delete(commit.state.id, record.fence)
-    yield from create(commit, None, record.fence)
+def catch_up(known: State, news: Commit) -> Steps[None]:
+    record = yield from acquire(known.id, None)
+    if isinstance(record, Owner) or record.state != known:
+        raise Conflict(f"session {known.id} is in use")
+    yield from commit(replace(news, removed=[each.id for each in record.waiting]), record.fence)
 
 
 def _not_owner(session_id: str) -> NotOwner:
@@ -123,7 +134,9 @@ def _not_owner(session_id: str) -> NotOwner:
 
 def claim(key: str, request: bytes) -> Steps[tuple[bytes, bytes | None] | None]:
     now = time.time()
-    yield Query("DELETE FROM claims WHERE expires < $1", (now,))
+    yield Query(
+        f"DELETE FROM claims WHERE expires < $1 AND key NOT LIKE '{HISTORY_CLAIM}%'", (now,)
+    )
     insert = "INSERT INTO claims VALUES ($1, $2, $3, NULL) ON CONFLICT DO NOTHING RETURNING key"
     while not (yield Query(insert, (key, now + CLAIM_SECONDS, request))):
         if rows := (yield Query("SELECT request, answer FROM claims WHERE key = $1", (key,))):
