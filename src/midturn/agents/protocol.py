@@ -152,8 +152,8 @@ class Runner(Protocol):
         """The agent's own id for its history: the one that it was started with, if that loaded."""
 
     @property
-    def forgot(self) -> bool:
-        """Its last prompt was cut short, and is not in its history; nor is what it did then."""
+    def dropped(self) -> Message | None:
+        """The first message of its last prompt, or of its steering, that an abort kept from it."""
 
     def timing(self, key: str, config: Config) -> Timing:
         """How soon `key` of `config` would be in force, if it were delivered to a running turn.

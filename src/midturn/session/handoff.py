@@ -43,12 +43,22 @@ def _unseen(agent: str, since_prompt: list[Message]) -> list[Message]:
         own_reply = isinstance(message, AssistantMessage) and message.agent == agent
         if own_reply or (isinstance(message, ToolResult) and 0 < end == index):
             end = index + 1
-    notes: list[Message] = [m for m in since_prompt[:end] if isinstance(m, CustomMessage)]
+    notes = [*filter(_is_note, since_prompt[:end])]
     return notes + since_prompt[end:]
 
 
-def before(prompt: Prompt, told: str, context: Context) -> str | None:
-    """The last entry that the agent had before `prompt`, which ended at the entry `told`."""
-    first = (*prompt.missed, *prompt.new)[0]
-    index = next((n for n, message in enumerate(context.messages) if message is first), None)
-    return told if index is None else context.ids[index - 1] if index else None
+def kept(dropped: Message, told: str, context: Context) -> list[str] | None:
+    """The entries that an agent has, after a prompt that ended at `told` and lost `dropped`.
+
+    None for steering that is not yet placed: it will come last, and so be sent again anyway.
+    """
+    messages, prompted = context.messages, context.ids.index(told) + 1
+    end = next((n for n, message in enumerate(messages) if message is dropped), None)
+    if end is None:
+        return None if isinstance(dropped, UserMessage) else context.ids[:prompted]
+    notes = (n for n in range(prompted, end) if _is_note(messages[n]))  # it saw none of these
+    return context.ids[: next(notes, end)]
+
+
+def _is_note(message: Message) -> bool:
+    return isinstance(message, CustomMessage) and not is_config_note(message)

@@ -14,7 +14,7 @@ from midturn.session import steps
 from midturn.session.delivery import Delivery
 from midturn.session.draft import Draft
 from midturn.session.fallback import Fallback
-from midturn.session.handoff import before, prompt_for
+from midturn.session.handoff import kept, prompt_for
 from midturn.session.parts import Parts
 from midturn.session.tasks import spawn
 
@@ -101,8 +101,9 @@ class Work:
             raise
         finally:
             live.working = False
-            if running and told and delivery.runner.forgot:
-                await self._unsay(delivery, before(prompt, told, journal.context))
+            dropped = delivery.runner.dropped if running else None
+            if dropped and told and (ids := kept(dropped, told, journal.context)) is not None:
+                await self._unsay(delivery, ids[-1] if ids else None)
 
     async def _unsay(self, delivery: Delivery, told: str | None) -> None:
         """Everything after `told` is given to the agent again, with its next prompt."""

@@ -305,7 +305,10 @@ async def test_calls_that_end_while_their_reply_still_streams_stay_in_one_step(
     assert roles == ["user", "assistant", *["tool_result"] * 3, "assistant"]
 
 
-async def test_a_change_at_now_before_it_has_taken_up_the_prompt_loses_nothing(claude, server):
+@pytest.mark.parametrize("how", ["at now", "abort"])
+async def test_a_stop_before_it_has_taken_up_the_prompt_loses_and_repeats_nothing(
+    claude, server, how
+):
     session = await claude.start(agent="native", model="chat/alpha")
     for number in range(30):
         await claude.say(f"earlier {number}.")
@@ -315,7 +318,12 @@ async def test_a_change_at_now_before_it_has_taken_up_the_prompt_loses_nothing(c
     while not (await session.reconfigure(effort="low", at="now", dry_run=True)).interrupted:
         await asyncio.sleep(0.001)
     server.respond = lambda request: "done"
-    assert (await session.reconfigure(effort="low", at="now")).interrupted
-    await turn.result()
+    if how == "abort":
+        await session.abort()
+        await claude.reopen()
+        await claude.say()
+    else:
+        assert (await session.reconfigure(effort="low", at="now")).interrupted
+        await turn.result()
     said = server.requests[-1].text
     assert [said.count(each) for each in ("earlier 0.", "earlier 29.", "it teal")] == [1, 1, 1]

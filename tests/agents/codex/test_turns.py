@@ -83,6 +83,28 @@ async def test_steering_that_an_abort_overtakes_still_reaches_the_model(codex, s
     assert server.requests[-1].text.count("mind the tabs") == 1
 
 
+async def test_steering_that_is_dropped_between_the_calls_of_one_reply_is_not_lost(
+    codex, server, project
+):
+    session = await codex.start(permission="full")
+    wait = RIG.run("until [ -e go ]; do sleep 0.05; done")
+    server.script(Reply(calls=[wait, RIG.write(project / "a", "x"), RIG.run("sleep 300")]))
+    await session.prompt("first")
+    await codex.next("tool_start", 0)
+    await session.prompt("mind the tabs", mode="steer")
+    await session.append("a note")
+    (project / "go").touch()
+    async for event in session.events(after=0):
+        if event.type == "tool_start" and event.summary == "sleep 300":
+            break
+    await session.abort()
+    await codex.reopen()
+    await codex.say("again")
+
+    said = server.requests[-1].text
+    assert [said.count(each) for each in ("first\n", "mind the tabs", "a note")] == [1, 1, 1]
+
+
 async def test_a_prompt_that_is_aborted_before_codex_hears_it_is_not_lost(codex, server):
     session = await codex.start()
     await codex.say()
@@ -178,6 +200,9 @@ async def test_a_retried_request_leaves_only_its_second_reply(codex, server):
 
 async def test_failures_are_told_apart(codex, server):
     await codex.start(policy={"auto_compact": False})
+    server.script(Failure.invalid())
+    with pytest.raises(AgentError):
+        await codex.say("remember the word plum")
     soon = int(time.time()) + 3600
     window = {"x-codex-primary-used-percent": "100", "x-codex-primary-reset-at": str(soon)}
     spent = json.dumps({"error": {"type": "usage_limit_reached", "resets_at": soon}}).encode()
@@ -196,3 +221,4 @@ async def test_failures_are_told_apart(codex, server):
         with pytest.raises(AgentError) as raised:
             await codex.say()
         assert (raised.value.kind, raised.value.resets_at) == expected, raised.value
+    assert server.requests[-1].text.count("word plum") == 1

@@ -5,6 +5,7 @@ import time
 import pytest
 
 from midturn.agents.codex import approvals, items, wire
+from midturn.agents.codex.agent import CodexAgent
 
 
 def window(used, resets_at):
@@ -25,7 +26,9 @@ def test_an_update_of_one_window_leaves_the_others_as_they_were():
 
 @pytest.mark.parametrize("info", [None, {}, "newCause", {"newCause": None}, {"newCause": "why"}])
 def test_an_error_of_an_unknown_cause_keeps_its_message(info):
-    error = wire.failure_of({"message": "It broke", "codexErrorInfo": info}, None)
+    error = wire.failure_of(
+        {"message": "It broke", "codexErrorInfo": info}, None, CodexAgent.profile
+    )
     assert (str(error), error.kind) == ("Codex: It broke", "agent")
 
 

@@ -4,26 +4,28 @@ import contextlib
 import time
 from collections.abc import AsyncIterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from midturn.agents.acp import schema
 from midturn.agents.acp.failures import failure_of
 from midturn.agents.acp.launch import prepare, project_code
 from midturn.agents.acp.options import Options, said
 from midturn.agents.acp.profiles import PROFILES, UNGATED, AcpProfile
-from midturn.agents.outside.agent import OutsideAgent
+from midturn.agents.outside.agent import NotLoaded, OutsideAgent
 from midturn.agents.outside.discovery import Offer
-from midturn.agents.protocol import Host, Runner
-from midturn.core.config import OPTION, Config, Effort
+from midturn.agents.protocol import Host
+from midturn.core.config import Config, Effort
 from midturn.core.errors import AgentError, InvalidInput
 from midturn.core.models import ModelInfo
 from midturn.core.patch import one_of
 from midturn.core.permission import Permission
 from midturn.process.connection import Connection
 from midturn.process.frames import METHOD_NOT_FOUND, Incoming, Json, RpcError
-from midturn.process.peer import Closed
 from midturn.settings.home import Home
 from midturn.settings.schema import Settings
+
+if TYPE_CHECKING:
+    from midturn.agents.acp.runner import AcpRunner
 
 HELLO = {
     "protocolVersion": schema.VERSION,
@@ -79,7 +81,7 @@ class AcpAgent(OutsideAgent):
         async with self._greeting(folder, trusted=False) as (agent, capabilities), agent:
             options = await self._new(agent, folder)
             model, current = options.find("model"), options.current("model")
-            own = {name: options.values(OPTION + name) for name in options.own()}
+            own = options.own_values()
             modes = tuple(map(str, options.values("permission")))
             mode = options.current("permission")
             names = dict(model.choices()) if model else {}
@@ -111,7 +113,7 @@ class AcpAgent(OutsideAgent):
                     found[model] = tuple(options.efforts())
         return found
 
-    async def launch(self, host: Host, config: Config, conversation: str | None) -> Runner:
+    async def launch(self, host: Host, config: Config, conversation: str | None) -> "AcpRunner":
         from midturn.agents.acp.runner import AcpRunner
 
         root = host.workspace.root
@@ -120,26 +122,15 @@ class AcpAgent(OutsideAgent):
                 f"{self.profile.title} cannot be kept from running the plugins of {file}, and this "
                 f"project is not trusted; read them, then run `midturn trust` in {root}"
             )
-
-        async def start(lost: object = None) -> AcpRunner:
-            async with self._greeting(root, self.trusted) as (agent, capabilities):
-                options = None
-                if conversation and not lost:
-                    options, lost = await self._reopen(agent, capabilities, root, conversation)
-                options = options or await self._new(agent, root)
-                runner = AcpRunner(self, host, agent, config, options, takes_images(capabilities))
-            if conversation and lost:
-                runner.note_lost(conversation, lost)
-            elif conversation:
-                runner.resumed()
-            return runner
-
-        try:
-            return await start()
-        except Closed as error:  # a history that it cannot read may be what ends it
+        async with self._greeting(root, self.trusted) as (agent, capabilities):
             if conversation is None:
-                raise
-            return await start(error)
+                options = await self._new(agent, root)
+            else:
+                options = await self._reopen(agent, capabilities, root, conversation)
+            runner = AcpRunner(self, host, agent, config, options, takes_images(capabilities))
+        if conversation:
+            runner.resumed()
+        return runner
 
     @contextlib.asynccontextmanager
     async def _greeting(self, cwd: Path, trusted: bool) -> AsyncIterator[tuple[Connection, Json]]:
@@ -167,10 +158,8 @@ class AcpAgent(OutsideAgent):
         opened = await agent.request("session/new", _place(cwd), timeout=OPENING_SECONDS)
         return Options(agent, opened["sessionId"], opened)
 
-    async def _reopen(
-        self, agent: Connection, capabilities: Json, cwd: Path, id: str
-    ) -> tuple[Options | None, str | None]:
-        """The earlier session, or else why not. Some agents advertise a method that they lack."""
+    async def _reopen(self, agent: Connection, capabilities: Json, cwd: Path, id: str) -> Options:
+        """Raises `NotLoaded`. Some agents advertise a method that they lack."""
         methods = {
             "session/resume": (capabilities.get("sessionCapabilities") or {}).get("resume"),
             "session/load": capabilities.get("loadSession"),
@@ -180,10 +169,10 @@ class AcpAgent(OutsideAgent):
             params = _place(cwd) | {"sessionId": id}
             try:
                 opened = await agent.request(method, params, timeout=OPENING_SECONDS)
-                return Options(agent, id, opened or {}), None
+                return Options(agent, id, opened or {})
             except RpcError as error:
                 why = said(error)
-        return None, why
+        raise NotLoaded(why)
 
 
 def option_value(name: str, value: Any, choices: tuple[str | bool, ...]) -> str | bool:

@@ -7,15 +7,15 @@ from msgspec.structs import replace
 
 from midturn.agents.acp.profiles import AcpProfile
 from midturn.agents.acp.schema import ToolContent, ToolUpdate
+from midturn.agents.outside.reports import widest
 from midturn.core.messages import Content, Text, ToolCall, content_of
-from midturn.core.permission import Action, Permission, Reach
+from midturn.core.permission import Action, Permission
 from midturn.process.frames import Incoming
 from midturn.tools.diff import Change, unified
 from midturn.tools.workspace import Workspace
 
 WRITES = ("edit", "delete", "move")
 PATH_ARGUMENTS = ("path", "file_path", "filePath", "dir_path", "notebook_path")
-_WORST_FIRST: tuple[Reach, ...] = ("secret", "beyond", "edit", "read")
 
 
 class Call:
@@ -123,6 +123,6 @@ class Call:
 
 
 def _worst(actions: list[Action]) -> Action:
-    worst = min(actions, key=lambda action: _WORST_FIRST.index(action.reach))
+    worst = widest(actions)
     others = len({action.path for action in actions}) - 1
     return replace(worst, summary=f"{worst.summary} and {others} more") if others else worst

@@ -26,9 +26,7 @@ _WORDS: dict[FailureKind, str] = {
 
 def failure_of(error: RpcError, profile: Profile) -> AgentError:
     text = " ".join(said(error).split())
-    kind = _kind(error, text)
-    hint = f"; {profile.login}" if kind == "auth" else ""
-    return AgentError(f"{profile.title}: {text}{hint}", kind)
+    return profile.failure(text, _kind(error, text))
 
 
 def _kind(error: RpcError, text: str) -> FailureKind:

@@ -61,6 +61,9 @@ class Options:
         usable = (option for option in self.listed if option.type in ("select", "boolean"))
         return {option.id: option for option in usable if option not in taken}
 
+    def own_values(self) -> dict[str, tuple[str | bool, ...]]:
+        return {name: self.values(OPTION + name) for name in self.own()}
+
     def current(self, key: str) -> Any:
         return option.current_value if (option := self.find(key)) else None
 

@@ -11,6 +11,7 @@ from midturn.agents.acp.options import Options, effort_of
 from midturn.agents.acp.schema import REQUEST_PERMISSION, UPDATE, Block
 from midturn.agents.acp.turn import CANCELLED, Turn
 from midturn.agents.outside.handoff import said, transcript
+from midturn.agents.outside.reports import RunningCost
 from midturn.agents.outside.runner import OutsideRunner
 from midturn.agents.protocol import Host, Outcome, Prompt, Timing
 from midturn.core.config import OPTION, Config, Effort
@@ -45,18 +46,15 @@ class AcpRunner(OutsideRunner):
         self._held: dict[str, str | bool] = {}  # each key's value in the agent's words
         self._drifted: set[str] = set()
         self._setting: Counter[str] = Counter()  # keys that are on their way
-        self._billed: float | None = 0.0  # of the conversation's running cost
+        self._cost = RunningCost()
 
     def resumed(self) -> None:
         """The agent's running cost includes turns that were counted before."""
-        self._billed = None
+        self._cost = RunningCost(None)
 
     def bill(self, cost: Json | None) -> float:
         """What is new in a running cost."""
-        if not cost or cost["currency"] != "USD":
-            return 0
-        before, self._billed = self._billed, float(cost["amount"])
-        return 0 if before is None else max(self._billed - before, 0)
+        return self._cost.rise_to(cost["amount"]) if cost and cost["currency"] == "USD" else 0
 
     def served_by(self, model: str) -> None:
         """Another model than the chosen one answered, so the choice must be made again."""
@@ -77,23 +75,26 @@ class AcpRunner(OutsideRunner):
         return self._turn.serving
 
     async def deliver(self, key: str, value: Any) -> Outcome:
-        options, title = self._options, self.connection.name
+        options = self._options
         if key == "permission":
             return await self._hold(value)
         if key == "effort" and options.listed and not options.efforts():
             self._held.pop(key, None)
             return Outcome("applied", "off")
-        if key == "tools" or not options.find(key):
-            return Outcome("unsupported", reason=f"{title} has no setting for {key}")
-        word = options.efforts()[value] if key == "effort" else value
-        if key.startswith(OPTION) and value is None:
+        if not options.find(key):
+            return Outcome("unsupported", reason=f"{self.connection.name} has no {key} setting")
+        await self._set(key, options.efforts()[value] if key == "effort" else value)
+        return Outcome("applied", value)
+
+    async def deliver_option(self, name: str, value: Any) -> Outcome:
+        options, key = self._options, OPTION + name
+        if not options.find(key):
+            return Outcome("unsupported", reason=f"{self.connection.name} has no option {name}")
+        if value is None:
             await self._set(key, options.initial(key))
             del self._held[key]
-            return Outcome("applied")
-        if key.startswith(OPTION):
-            word = value = option_value(key, value, options.values(key))
-        await self._set(key, word)
-        self.agent.seen_options |= {name: options.values(OPTION + name) for name in options.own()}
+        else:
+            await self._set(key, value := option_value(key, value, options.values(key)))
         return Outcome("applied", value)
 
     def _mode(self, permission: Permission) -> str | bool | None:
@@ -118,27 +119,27 @@ class AcpRunner(OutsideRunner):
             self._setting[key] -= 1
         self._held[key] = word
         self._drifted.discard(key)
+        self.agent.seen_options |= self._options.own_values()
 
     def begin_turn(self) -> None:
         super().begin_turn()
-        self.forgot = True  # until it is sent
         self._turn = Turn(self)
 
     async def send(self, prompt: Prompt) -> None:
-        turn = self._turn
+        turn, messages = self._turn, [*prompt.missed, *prompt.new]
         await self._restore()
         self.connection.post(Incoming(_BEGIN))
         blocks = self._blocks(prompt)
         while blocks and not self.aborting:
-            self.forgot = False
+            self.hearing.hear(messages)
             try:
                 params = self._session | {"prompt": blocks}
                 answer = await self.connection.request("session/prompt", params, timeout=None)
             except RpcError as error:
+                self.hearing.forget(messages)  # there is no telling
                 raise failure_of(error, self.agent.profile) from None
-            self.forgot = (
-                answer["stopReason"] == "cancelled" and self.agent.profile.forgets_cancelled
-            )
+            if answer["stopReason"] == "cancelled" and self.agent.profile.forgets_cancelled:
+                self.hearing.forget(messages)
             # A refusal carries no reason in ACP, and some agents end their turn at one.
             reasons = "\n".join(turn.refusals) if answer["stopReason"] == "end_turn" else ""
             turn.refusals.clear()

@@ -7,6 +7,7 @@ import msgspec
 
 from midturn.agents.acp.calls import WRITES, Call
 from midturn.agents.acp.schema import Block, PermissionRequest, TokenCounts, ToolUpdate
+from midturn.agents.outside.reports import same_model
 from midturn.core.config import Config
 from midturn.core.errors import AgentError, Vetoed
 from midturn.core.events import ConfigDrifted, Notice, Retry
@@ -195,7 +196,7 @@ class Turn:
         asked = [model or "auto" for model in self._models]
         for row in (meta.get("quota") or {}).get("model_usage") or ():
             actual = row["model"]
-            if not any(m.startswith("auto") or m in actual or actual in m for m in asked):
+            if not any(m.startswith("auto") or same_model(m, actual) for m in asked):
                 self._runner.served_by(actual)
                 self.serving = self.serving.updated({"model": actual})
                 self._recorder.config = self._recorder.config and self.serving

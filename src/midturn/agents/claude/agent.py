@@ -4,20 +4,23 @@ import os
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 from uuid import uuid4
 
 from midturn.agents.claude import wire
 from midturn.agents.outside.agent import OutsideAgent
 from midturn.agents.outside.discovery import Offer
 from midturn.agents.outside.profile import Profile
-from midturn.agents.protocol import Host, Runner, Traits
+from midturn.agents.protocol import Host, Traits
 from midturn.core.config import EFFORTS, Config
 from midturn.core.models import ModelInfo
 from midturn.core.permission import Permission
-from midturn.process.peer import Closed
 from midturn.settings.home import Home
 from midturn.settings.schema import Settings
 from midturn.tools.workspace import Workspace
+
+if TYPE_CHECKING:
+    from midturn.agents.claude.runner import ClaudeRunner
 
 CLOUDS = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")
 WINDOW = 200_000  # tokens that every model has; some have more, but the list does not say
@@ -90,30 +93,22 @@ class ClaudeAgent(OutsideAgent):
             models.append(ModelInfo(id=current, name=current, default=True))
         return Offer(tuple(models), {name: id for id, name in full_names.items()})
 
-    async def launch(self, host: Host, config: Config, conversation: str | None) -> Runner:
+    async def launch(self, host: Host, config: Config, conversation: str | None) -> "ClaudeRunner":
         from midturn.agents.claude.runner import ClaudeRunner
 
-        async def start(flag: str, id: str) -> ClaudeRunner:
-            async with self.connecting(
-                self._arguments(f"{flag}={id}", host.workspace),
-                host.workspace.root,
-                env=self._run_env(),
-                dialect=wire.CONTROL,
-            ) as connection:
-                plans = _config_folder(self.env) / "plans"
-                runner = ClaudeRunner(self, host, connection, config, plans)
-                await runner.initialize(id)
-                if id == conversation:
-                    await runner.skip_earlier_cost()
-                return runner
-
-        if conversation is None:
-            return await start("--session-id", str(uuid4()))
-        try:
-            return await start("--resume", conversation)
-        except Closed as error:
-            runner = await start("--session-id", str(uuid4()))
-            runner.note_lost(conversation, error)
+        id = conversation or str(uuid4())
+        flag = "--resume" if conversation else "--session-id"  # it exits if it has none to resume
+        async with self.connecting(
+            self._arguments(f"{flag}={id}", host.workspace),
+            host.workspace.root,
+            env=self._run_env(),
+            dialect=wire.CONTROL,
+        ) as connection:
+            plans = _config_folder(self.env) / "plans"
+            runner = ClaudeRunner(self, host, connection, config, plans)
+            await runner.initialize(id)
+            if conversation:
+                await runner.skip_earlier_cost()
             return runner
 
     def _arguments(self, conversation: str, workspace: Workspace) -> Sequence[str]:

@@ -13,13 +13,14 @@ from midturn.agents.claude.history import history_frames, user_frame
 from midturn.agents.claude.modes import MEANINGS, MODES, Sandbox
 from midturn.agents.claude.replies import Replies
 from midturn.agents.outside.agent import OutsideAgent
-from midturn.agents.outside.handoff import fitted, said
+from midturn.agents.outside.handoff import said
+from midturn.agents.outside.reports import RunningCost, same_model
 from midturn.agents.outside.runner import OutsideRunner
 from midturn.agents.protocol import Host, Outcome, Prompt
 from midturn.core.config import EFFORTS, Config
 from midturn.core.errors import AgentError
 from midturn.core.events import ConfigDrifted, Notice, Retry
-from midturn.core.messages import CustomMessage, Message, Usage, UserMessage, content_of
+from midturn.core.messages import CustomMessage, Usage, UserMessage
 from midturn.core.permission import Permission
 from midturn.process.connection import Connection
 from midturn.process.frames import Incoming, Json, RpcError
@@ -42,15 +43,11 @@ class ClaudeRunner(OutsideRunner):
         self._wire_model = ""  # the full name behind `config.model`
         self._request = (config, "")  # the same two, as they were when the open request began
         self._prompted = False  # the turn's prompt has been sent
-        self._taken_up = False  # and Claude has begun on it
         self._busy = False  # between the start of a message and its `result`
-        self._queued: dict[str, Sequence[Message]] = {}  # sent, and not yet taken up
-        # Taken up, and perhaps never answered. The session then sends them again.
-        self._heard: list[Message] = []
         self._injected: asyncio.Future[None] | None = None
         self._cause: str | None = None
         self._resets_at: float | None = None
-        self._billed: float | None = 0  # of the running total that each `result` gives
+        self._cost = RunningCost()
 
     async def initialize(self, conversation: str) -> None:
         answer = await self.connection.request("initialize", {"hooks": gate.HOOKS})
@@ -60,19 +57,15 @@ class ClaudeRunner(OutsideRunner):
 
     async def skip_earlier_cost(self) -> None:
         """The running total of a resumed conversation starts where it left off."""
-        self._billed = None
+        self._cost = RunningCost(None)
         with contextlib.suppress(RpcError, AgentError):
             usage = await self.connection.request("get_usage", timeout=3)
-            self._billed = usage["session"]["total_cost_usd"]
+            self._cost.rise_to(usage["session"]["total_cost_usd"])
 
     async def deliver(self, key: str, value: Any) -> Outcome:
         if key == "permission":
             return await self._set_permission(value)
-        if key == "model":
-            return await self._set_model(value)
-        if key == "effort":
-            return await self._set_effort(value)
-        return Outcome("unsupported", reason=self.agent.lacks_option(key, value))
+        return await (self._set_model(value) if key == "model" else self._set_effort(value))
 
     async def _set_permission(self, permission: Permission) -> Outcome:
         wanted = MODES[permission].name
@@ -93,7 +86,7 @@ class ClaudeRunner(OutsideRunner):
         self.config = replace(self.config, model=model)  # a request may start during the read-back
         self._wire_model = answer.get("model") or model
         applied = (await self._applied())["model"]
-        if answer.get("model") and not wire.same_model(applied, answer["model"]):
+        if answer.get("model") and not same_model(applied, answer["model"]):
             self.config = replace(self.config, model=before)
             return Outcome("failed", before, f"Claude Code stays on {applied}")
         self._wire_model = applied
@@ -115,22 +108,17 @@ class ClaudeRunner(OutsideRunner):
     async def send(self, prompt: Prompt) -> None:
         self._replies, self._prompted = Replies(self.recorder, self.host), False
         self._gate.grants.clear()
-        self._queued.clear()
-        self._taken_up = False
-        heard = set(map(id, self._heard))
-        missed = [message for message in prompt.missed if id(message) not in heard]
-        for kind, frame in history_frames(fitted(missed, self.model)):
+        for kind, frame in history_frames(prompt.missed, self.model):
             await self._inject(kind, frame)
-        self._heard += missed
+        self.hearing.hear(prompt.missed)
         if self.aborting:
             self.stop()
             return
         self._prompted = True
-        await self._say([message for message in prompt.new if id(message) not in heard])
+        await self._say(prompt.new)
 
     async def _say(self, messages: Sequence[UserMessage | CustomMessage]) -> None:
-        frame = user_frame(blocks_of(said(messages) or content_of("Go on.")))
-        self._queued[frame["uuid"]] = messages
+        frame = user_frame(blocks_of(said(messages)), self.hearing.queue(messages))
         await self.connection.notify("user", frame)
 
     async def _inject(self, kind: str, frame: Json) -> None:
@@ -143,8 +131,8 @@ class ClaudeRunner(OutsideRunner):
         if not (await asyncio.wait([self._injected], timeout=DEADLINE))[0]:
             self.connection.close(f"Claude Code did not take the history in {DEADLINE:g} s")
 
-    async def steer(self, message: UserMessage) -> bool:
-        if not (self.working and self._prompted) or self.aborting:
+    async def interject(self, message: UserMessage) -> bool:
+        if not self._prompted:
             return False
         await self._say([message])
         return True
@@ -156,8 +144,6 @@ class ClaudeRunner(OutsideRunner):
                 self.stop()
 
     def stop(self, failure: BaseException | None = None) -> None:
-        if self.working:  # an interruption drops a prompt that is unsent, or still queued
-            self.forgot = self.aborting and not self._taken_up
         self._prompted = False
         super().stop(failure)
 
@@ -175,8 +161,8 @@ class ClaudeRunner(OutsideRunner):
             case "control_cancel_request":
                 self.connection.withdraw(body["request_id"])
             case "command_lifecycle" if body["state"] == "started":
-                self._busy, self._taken_up = True, self._prompted
-                self._heard += self._queued.pop(body["command_uuid"], ())
+                self._busy = True
+                self.hearing.take_up(body["command_uuid"])
             case "system":
                 self._route_system(body)
             case "assistant" if not body.get("parent_tool_use_id"):
@@ -202,9 +188,11 @@ class ClaudeRunner(OutsideRunner):
         self._busy = False
         if self._injected and not self._injected.done():
             self._injected.set_result(None)
-        elif self._prompted and (self.aborting or not self._queued):
+        elif self._prompted and (self.aborting or not self.hearing.queueing):
             self.connection.post(frame)
-            self.stop(wire.failure_of(frame.params, self._cause, self._resets_at))
+            self.stop(
+                wire.failure_of(frame.params, self._cause, self._resets_at, self.agent.profile)
+            )
 
     async def handle(self, frame: Incoming) -> None:
         body, replies = frame.params, self._replies
@@ -226,10 +214,7 @@ class ClaudeRunner(OutsideRunner):
         elif frame.method == "system":
             await self._handle_system(body)
         elif frame.method == "result" and body.get("num_turns") and not body.get("is_error"):
-            total = body.get("total_cost_usd") or 0
-            if self._billed is not None:
-                self.recorder.spend(Usage(cost=max(total - self._billed, 0)))
-            self._billed, self._heard = total, []
+            self.recorder.spend(Usage(cost=self._cost.rise_to(body.get("total_cost_usd") or 0)))
             await replies.close()
 
     async def _handle_results(self, content: str | list[Json]) -> None:
@@ -247,14 +232,14 @@ class ClaudeRunner(OutsideRunner):
             delay = body["retry_delay_ms"] / 1000
             await self._replies.retry(Retry(body["attempt"], delay, str(body["error"])))
         elif body["subtype"] == "compact_boundary":
-            self.note(Notice("agent_compacted", "Claude Code compacted its own history"))
+            self.note_compacted()
 
     def _check_model(self, actual: str) -> None:
         """A reply records who served it, whatever was asked for."""
         config, expected = self._request
-        if wire.same_model(actual, expected):
+        if same_model(actual, expected):
             return
-        if wire.same_model(actual, self._wire_model):  # the change overtook the request
+        if same_model(actual, self._wire_model):  # the change overtook the request
             self.recorder.config = replace(config, model=self.config.model)
         else:
             self.recorder.config = replace(config, model=actual)

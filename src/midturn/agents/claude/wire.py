@@ -1,10 +1,10 @@
 """Claude Code's frames: its control protocol, its content blocks, and its errors."""
 
-import re
 from typing import Any
 
 import msgspec
 
+from midturn.agents.outside.profile import Profile
 from midturn.core.errors import AgentError, FailureKind
 from midturn.core.messages import Content, Image, Text
 from midturn.process.frames import Answer, Id, Incoming, Json, RpcError
@@ -83,13 +83,9 @@ def _block_from(block: Json) -> Text | Image:
     return Text(f"[{' '.join(filter(None, (block['type'], block.get('tool_name'))))}]")
 
 
-def same_model(one: str, other: str) -> bool:
-    """A reply names its model without `[1m]` or a cloud's prefix, and perhaps with a date."""
-    one, other = (re.sub(r"\[\w+\]$", "", name) for name in (one, other))
-    return one in other or other in one
-
-
-def failure_of(result: Json, cause: str | None, resets_at: float | None) -> AgentError | None:
+def failure_of(
+    result: Json, cause: str | None, resets_at: float | None, profile: Profile
+) -> AgentError | None:
     """The error in a `result` frame. `cause` is the `error` of the reply that announced it."""
     if not result.get("is_error"):  # its subtype says "success" even when the API failed
         return None
@@ -98,5 +94,4 @@ def failure_of(result: Json, cause: str | None, resets_at: float | None) -> Agen
     kind = _KINDS.get(cause or "") or (classify(said, status).kind if status else "agent")
     if result.get("terminal_reason") == "prompt_too_long":
         kind = "overflow"
-    hint = "; run `claude auth login`, or mend the key" if kind == "auth" else ""
-    return AgentError(f"Claude Code: {said}{hint}", kind, resets_at if kind == "quota" else None)
+    return profile.failure(str(said), kind, resets_at)

@@ -4,18 +4,22 @@ import contextlib
 import tomllib
 from collections.abc import AsyncIterator, Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from midturn.agents.codex.wire import LOGIN, effort_from, flags
+from midturn.agents.codex.wire import effort_from, flags
 from midturn.agents.outside.agent import OutsideAgent
 from midturn.agents.outside.discovery import Offer
 from midturn.agents.outside.profile import Profile
-from midturn.agents.protocol import Host, Runner, Traits
+from midturn.agents.protocol import Host, Traits
 from midturn.core.config import EFFORTS, Config
 from midturn.core.errors import AgentError
 from midturn.core.models import ModelInfo
 from midturn.core.permission import Permission
 from midturn.process.connection import Connection
 from midturn.process.frames import Json
+
+if TYPE_CHECKING:
+    from midturn.agents.codex.runner import CodexRunner
 
 HELLO = {
     "clientInfo": {"name": "midturn", "version": "1"},
@@ -30,7 +34,7 @@ class CodexAgent(OutsideAgent):
         traits=Traits(protocol="codex", hooks=frozenset(), handoff="history"),
         command=("codex",),
         install="npm install -g @openai/codex",
-        login=LOGIN,
+        login="run `codex login`, or set OPENAI_API_KEY",
         tested=("0.173.0", "0.173.0"),
         keys=("CODEX_API_KEY", "OPENAI_API_KEY"),
         tokens=("CODEX_ACCESS_TOKEN",),
@@ -64,7 +68,7 @@ class CodexAgent(OutsideAgent):
             models.append(ModelInfo(id=current, name=current, default=True))
         return Offer(tuple(models))
 
-    async def launch(self, host: Host, config: Config, conversation: str | None) -> Runner:
+    async def launch(self, host: Host, config: Config, conversation: str | None) -> "CodexRunner":
         from midturn.agents.codex.policy import distrust
         from midturn.agents.codex.runner import CodexRunner
         from midturn.agents.codex.thread import Thread
@@ -74,7 +78,7 @@ class CodexAgent(OutsideAgent):
         async with self._serving(root, arguments) as codex:
             account = await codex.request("account/read", {})
             if account.get("requiresOpenaiAuth") and not account.get("account"):
-                raise AgentError(f"Codex is not logged in; {LOGIN}", "auth")
+                raise AgentError(f"Codex is not logged in; {self.profile.login}", "auth")
             thread = Thread(codex, host.workspace, home, trusted=self.trusted)
             runner = CodexRunner(self, host, codex, config, thread)
             await runner.open(conversation)

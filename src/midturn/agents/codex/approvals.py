@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from midturn.agents.codex import items
+from midturn.agents.outside.reports import widest
 from midturn.core.permission import Action
 from midturn.process.frames import METHOD_NOT_FOUND, Incoming, Json, RpcError
 from midturn.tools.workspace import Workspace
@@ -14,7 +15,6 @@ COMMAND = "item/commandExecution/requestApproval"
 PATCH = "item/fileChange/requestApproval"
 GRANT = "item/permissions/requestApproval"
 ELICITATION = "mcpServer/elicitation/request"
-_WIDEST_LAST = ("edit", "beyond", "secret")
 
 
 def subject(request: Incoming, open: Mapping[str, Json]) -> Json | None:
@@ -28,15 +28,10 @@ def subject(request: Incoming, open: Mapping[str, Json]) -> Json | None:
         return open.get(asked["itemId"])
     match request.method == ELICITATION and asked.get("_meta"):
         case {"codex_approval_kind": "mcp_tool_call", "tool_name": tool, **meta}:
-            wanted = (items.MCP, asked["serverName"], tool, meta.get("tool_params") or {})
-            for it in open.values():
-                if (
-                    it["type"],
-                    it.get("server"),
-                    it.get("tool"),
-                    it.get("arguments") or {},
-                ) == wanted:
-                    return it
+            wanted = (asked["serverName"], tool, meta.get("tool_params") or {})
+            for item in (item for item in open.values() if item["type"] == items.MCP):
+                if (item["server"], item["tool"], item["arguments"] or {}) == wanted:
+                    return item
     return None
 
 
@@ -57,8 +52,7 @@ def action_of(item: Json, asked: Json, workspace: Workspace) -> Action:
         actions = [workspace.writing(path) for path in items.paths_of(item)]
         if root := asked.get("grantRoot"):
             actions.append(Action("beyond", "", f"it asks to go on writing under {root}"))
-        widest = max(actions, key=lambda action: _WIDEST_LAST.index(action.reach))
-        return replace(widest, summary=summary, diff=items.diff_of(item))
+        return replace(widest(actions), summary=summary, diff=items.diff_of(item))
     if item["type"] == items.MCP:
         return Action("beyond", summary, "it is a tool of one of Codex's own MCP servers")
     if item["type"] == items.GRANT:

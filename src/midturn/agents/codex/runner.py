@@ -10,12 +10,11 @@ from midturn.agents.codex.history import history_items
 from midturn.agents.codex.policy import ASK_DESPITE_RULES
 from midturn.agents.codex.steps import Steps
 from midturn.agents.codex.thread import KEYS, Thread
-from midturn.agents.outside.agent import OutsideAgent
-from midturn.agents.outside.handoff import fitted, said
+from midturn.agents.outside.agent import NotLoaded, OutsideAgent
+from midturn.agents.outside.handoff import said
 from midturn.agents.outside.runner import OutsideRunner
 from midturn.agents.protocol import Host, Outcome, Prompt
 from midturn.core.config import Config
-from midturn.core.entries import new_id
 from midturn.core.errors import Vetoed
 from midturn.core.events import ConfigDrifted, Notice
 from midturn.core.messages import ToolCall, UserMessage
@@ -36,8 +35,6 @@ class _Turn:
         self.id: str | None = None
         self.started = asyncio.Event()
         self.ended: asyncio.Future[Json] = asyncio.get_running_loop().create_future()
-        self.said: dict[str, UserMessage] = {}  # the prompt and any steering, by client id
-        self.heard: set[str] = set()  # those that Codex has put into its history
         self.rerouted: str | None = None
         self.drifted: set[str] = set()
 
@@ -56,48 +53,41 @@ class CodexRunner(OutsideRunner):
         try:
             await self._thread.open(self.config, conversation)
         except RpcError as error:
-            if conversation is None:
-                raise
-            await self._thread.open(self.config, None)
-            self.note_lost(conversation, error)
+            raise NotLoaded(error) if conversation else error from None
         self.conversation = self._thread.id
 
     async def deliver(self, key: str, value: Any) -> Outcome:
-        if key not in KEYS:
-            return Outcome("unsupported", reason=self.agent.lacks_option(key, value))
         await self._thread.update(self.config.updated({key: value}), key)
         return Outcome("applied", value)
 
     async def send(self, prompt: Prompt) -> None:
-        thread, turn, first = self._thread, self._turn, new_id()
-        turn.said[first] = message = UserMessage(said(prompt.new))
-        error = None
+        thread, turn, error = self._thread, self._turn, None
         async with thread.held_to(self.config):
             self.conversation = thread.id
             self._tell_of_rules()
-            await thread.inject(history_items(fitted(prompt.missed, self.model)))
+            await thread.inject(history_items(prompt.missed, self.model))
+            self.hearing.hear(prompt.missed)
             if not self.aborting:
-                await thread.start_turn(self.config, wire.input_of(message.content), first)
+                input, id = wire.input_of(said(prompt.new)), self.hearing.queue(prompt.new)
+                await thread.start_turn(self.config, input, id)
                 error = (await turn.ended).get("error")
-        # An interruption drops input that is still queued, which the session has stored as said.
-        unheard = [message for id, message in turn.said.items() if id not in turn.heard]
-        await thread.inject(history_items(unheard))
-        self.stop(wire.failure_of(error, self._limits.resets_at()) if error else None)
+        profile = self.agent.profile
+        self.stop(wire.failure_of(error, self._limits.resets_at(), profile) if error else None)
 
     def begin_turn(self) -> None:
         super().begin_turn()
         self._turn, self._steps = _Turn(), Steps(self.host, self.recorder)
 
-    async def steer(self, message: UserMessage) -> bool:
-        turn, id = self._turn, new_id()
-        if not turn.started.is_set() or turn.ended.done() or self.aborting:
+    async def interject(self, message: UserMessage) -> bool:
+        turn = self._turn
+        if not turn.started.is_set() or turn.ended.done():
             return False
+        id = self.hearing.queue([message])
         params = {"input": wire.input_of(message.content), "clientUserMessageId": id}
         try:
             await self._thread.request("turn/steer", expectedTurnId=turn.id, **params)
         except RpcError:  # the turn has just ended, or is compacting
             return False
-        turn.said[id] = message
         return True
 
     async def interrupt(self) -> None:
@@ -136,7 +126,9 @@ class CodexRunner(OutsideRunner):
                 turn.started.set()
                 self._check_settings()
             case "item/started" if body["item"]["type"] == "userMessage":
-                turn.heard.add(body["item"].get("clientId"))
+                self.hearing.take_up(body["item"].get("clientId"))
+            case "item/completed" if body["item"]["type"] == "contextCompaction":
+                self.note_compacted()
             case "turn/completed" if body["turn"]["id"] == turn.id and not turn.ended.done():
                 turn.ended.set_result(body["turn"])
 

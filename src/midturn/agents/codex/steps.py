@@ -7,7 +7,7 @@ from midturn.agents.codex import items
 from midturn.agents.codex.wire import usage_from
 from midturn.agents.outside.recorder import Kind, Recorder
 from midturn.agents.protocol import Host
-from midturn.core.events import Notice, Retry
+from midturn.core.events import Retry
 from midturn.core.messages import ToolResult, Usage
 from midturn.process.frames import Json
 
@@ -17,10 +17,6 @@ _DELTAS: dict[str, Kind] = {
     "item/reasoning/summaryTextDelta": "thinking",
     "item/reasoning/textDelta": "thinking",
 }
-COMPACTED = (
-    "Codex compacted its own history, as it does when that is full and on a switch between some "
-    "models: it goes on from a summary. The session's log is whole."
-)
 
 
 class Steps:
@@ -87,7 +83,6 @@ class Steps:
             await self._recorder.begin()
         elif item["type"] == "contextCompaction":
             self._compacting = False
-            await self._host.report(Notice("agent_compacted", COMPACTED))
         elif item["type"] == "agentMessage" and self._streamed.get("text") != id:
             await self._say("text", id, item["text"])  # a provider may send no deltas
         elif self.open.pop(id, None):

@@ -5,12 +5,11 @@ import re
 import time
 from collections.abc import Mapping
 
+from midturn.agents.outside.profile import Profile
 from midturn.core.errors import AgentError, FailureKind
 from midturn.core.messages import Content, Text, Usage
 from midturn.process.frames import Json
 from midturn.providers.apis.wire import data_url
-
-LOGIN = "run `codex login`, or set OPENAI_API_KEY"
 
 _KINDS: dict[str, FailureKind] = {
     "usageLimitExceeded": "quota",
@@ -101,11 +100,10 @@ class Limits:
         return max((at for at in resets if at > time.time()), default=None)
 
 
-def failure_of(error: Json, resets_at: float | None) -> AgentError:
+def failure_of(error: Json, resets_at: float | None, profile: Profile) -> AgentError:
     said, info = error["message"], error.get("codexErrorInfo")
     cause, details = next(iter(info.items()), ("", {})) if isinstance(info, dict) else (info, {})
     status = details.get("httpStatusCode", 0) if isinstance(details, dict) else 0
     kind = _STATUSES.get(status) or _KINDS.get(str(cause))
     kind = kind or next((k for words, k in _WORDINGS.items() if re.search(words, said)), "agent")
-    hint = f"; {LOGIN}" if kind == "auth" else ""
-    return AgentError(f"Codex: {said}{hint}", kind, resets_at if kind == "quota" else None)
+    return profile.failure(said, kind, resets_at)

@@ -14,7 +14,7 @@ from midturn.providers.http import Http
 
 class NativeRunner:
     conversation = None
-    forgot = False
+    dropped = None
 
     def __init__(self, host: Host, directory: Directory, http: Http) -> None:
         self.alive = True

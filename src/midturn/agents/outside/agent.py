@@ -12,7 +12,7 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
@@ -27,10 +27,18 @@ from midturn.core.permission import Permission
 from midturn.process.child import Child
 from midturn.process.connection import Connection
 from midturn.process.frames import JSON_RPC, Dialect, RpcError
+from midturn.process.peer import Closed
 from midturn.settings.home import Home
 from midturn.settings.schema import AgentSettings, Settings
 
+if TYPE_CHECKING:
+    from midturn.agents.outside.runner import OutsideRunner
+
 _VERSION = re.compile(r"\d+\.\d+(\.\d+)?")
+
+
+class NotLoaded(Exception):
+    """Why an agent could not take up its earlier conversation."""
 
 
 class OutsideAgent(ABC):
@@ -52,8 +60,8 @@ class OutsideAgent(ABC):
         """Ask a short-lived process, run in the empty `folder`, what it offers."""
 
     @abstractmethod
-    async def launch(self, host: Host, config: Config, conversation: str | None) -> Runner:
-        """Start a runner. If `conversation` does not load, start a new one and say so."""
+    async def launch(self, host: Host, config: Config, conversation: str | None) -> "OutsideRunner":
+        """Start a runner. Raises `NotLoaded` if the agent does not have `conversation`."""
 
     @abstractmethod
     def cannot_hold(self, permission: Permission) -> str | None: ...
@@ -73,6 +81,12 @@ class OutsideAgent(ABC):
     @property
     def traits(self) -> Traits:
         return self.profile.traits
+
+    @property
+    def unsupported(self) -> dict[str, str]:
+        """The keys that it does not have, each with why."""
+        tools = {"tools": f"{self.profile.title} chooses its own tools"}
+        return tools | self.discovery.offer.unsupported
 
     @property
     def env(self) -> dict[str, str]:
@@ -133,8 +147,7 @@ class OutsideAgent(ABC):
             model, notice = await self.choose(config.model)
         except AgentError as error:
             model, notice = None, f"{error}; the model is checked when {self.name} starts"
-        unsupported = {"tools": f"{self.profile.title} chooses its own tools"}
-        unsupported |= self.discovery.offer.unsupported
+        unsupported = self.unsupported
         for name, value in config.options.items():
             if why := self.lacks_option(name, value):
                 unsupported[OPTION + name] = why
@@ -176,7 +189,14 @@ class OutsideAgent(ABC):
         if why := self.problem() or self.cannot_hold(config.permission):
             raise AgentError(why)
         with self.understanding():
-            return await self.launch(host, config, conversation)
+            try:
+                return await self.launch(host, config, conversation)
+            except (NotLoaded, Closed) as why:  # a history that it cannot read may be what ends it
+                if conversation is None:
+                    raise
+                runner = await self.launch(host, config, None)
+                runner.note_lost(conversation, why)
+                return runner
 
     async def close(self) -> None:
         await self.discovery.close()

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from uuid import uuid4
 
 import msgspec
 from msgspec.structs import replace
@@ -21,12 +22,14 @@ from midturn.core.messages import (
     content_of,
 )
 from midturn.core.models import ModelInfo
+from midturn.core.resources import legal_name
 
 ASSUMED_WINDOW = 128_000  # tokens, where an agent does not say
 SHARE = 0.5  # of the window; the rest is for the agent's own prompt, and for its work
 MESSAGE_OVERHEAD = 16  # tokens
 SHORT_RESULT = 2000  # characters that a result keeps when the whole does not fit
 
+_NO_OUTPUT = content_of("[no output]")
 _OPENING = (
     "This conversation began elsewhere. Below is the part that you have not seen. It is a record, "
     "not a request: its tool calls have already run. Go on from its end."
@@ -56,6 +59,26 @@ def fitted(missed: Sequence[Message], model: ModelInfo | None) -> list[Message]:
         start += 1
     gap = f"[{start - len(opening)} messages are left out here, to fit the context window.]"
     return [*opening, CustomMessage(content_of(gap)), *messages[start:]]
+
+
+def as_history(missed: Sequence[Message], model: ModelInfo | None, prefix: str) -> list[Message]:
+    """`missed` as any API takes it: no message is empty, and calls have plain, unique ids."""
+    ids: dict[str, str] = {}
+
+    def renamed(call: ToolCall) -> ToolCall:
+        ids[call.id] = prefix + uuid4().hex
+        return replace(call, id=ids[call.id], name=legal_name(call.name))
+
+    def accepted(message: Message) -> Message:
+        if isinstance(message, AssistantMessage):
+            blocks = (renamed(b) if isinstance(b, ToolCall) else b for b in message.content)
+            return replace(message, content=tuple(blocks))
+        content = tuple(b for b in message.content if isinstance(b, Image) or b.text) or _NO_OUTPUT
+        if isinstance(message, ToolResult) and message.call_id in ids:
+            return replace(message, call_id=ids.pop(message.call_id), content=content)
+        return UserMessage(content)
+
+    return list(map(accepted, fitted(missed, model)))
 
 
 def transcript(missed: Sequence[Message], model: ModelInfo | None) -> str:

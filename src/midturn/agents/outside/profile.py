@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from midturn.agents.protocol import Timing, Traits
+from midturn.core.errors import AgentError, FailureKind
 
 
 class Profile(Struct, frozen=True, kw_only=True):
@@ -16,3 +17,10 @@ class Profile(Struct, frozen=True, kw_only=True):
     tokens: tuple[str, ...] = ()  # variables that hold a login, and are for it alone
     timing: dict[str, Timing] = {}  # of each key in a running turn; `next_turn` if left out
     dropped: tuple[str, ...] = ()  # variables that would override what midturn sets
+
+    def failure(self, said: str, kind: FailureKind, resets_at: float | None = None) -> AgentError:
+        """What the agent `said` of a request that failed."""
+        hint = f"; {self.login}" if kind == "auth" else ""
+        return AgentError(
+            f"{self.title}: {said}{hint}", kind, resets_at if kind == "quota" else None
+        )

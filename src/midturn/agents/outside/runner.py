@@ -1,27 +1,27 @@
 """The part of a `Runner` that does not depend on its protocol."""
 
 import asyncio
-from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Collection, Coroutine, Mapping
+from abc import abstractmethod
+from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any
 
 from midturn.agents.outside.agent import OutsideAgent
+from midturn.agents.outside.configurable import Configurable
+from midturn.agents.outside.hearing import Hearing
 from midturn.agents.outside.recorder import Recorder
-from midturn.agents.protocol import Host, Outcome, Prompt, Timing
-from midturn.core.config import OPTION, Config, Effort, clamp_effort, clamp_reason
-from midturn.core.errors import AgentError, InvalidInput, Vetoed
+from midturn.agents.protocol import Host, Prompt
+from midturn.core.config import Config
+from midturn.core.errors import AgentError, Vetoed
 from midturn.core.events import ConfigDrifted, Notice, Retry
-from midturn.core.messages import ToolCall, UserMessage
-from midturn.core.models import ModelInfo
+from midturn.core.messages import Message, ToolCall, UserMessage
 from midturn.core.permission import Action
 from midturn.process.connection import Connection
 from midturn.process.frames import GARBAGE, METHOD_NOT_FOUND, Incoming, RpcError
 
 _STOPPED = Incoming("$/stopped")
-_ORDER = ("model", "effort", OPTION, "permission")  # each may reset those after it
 
 
-class OutsideRunner(ABC):
+class OutsideRunner(Configurable):
     """Two tasks share the work, because the host may keep its caller waiting.
 
     The connection's reader calls `route`, which never waits: it keeps state, withdraws requests,
@@ -32,12 +32,12 @@ class OutsideRunner(ABC):
     def __init__(
         self, agent: OutsideAgent, host: Host, connection: Connection, config: Config
     ) -> None:
-        self.agent, self.host, self.connection = agent, host, connection
+        super().__init__(agent, config)
+        self.host, self.connection = host, connection
         self.conversation: str | None = None
-        self.config = config  # as the agent has confirmed it
-        self.model: ModelInfo | None = None
         self.recorder = Recorder(host, self.served)
-        self.aborting = self.forgot = False
+        self.hearing = Hearing()
+        self.aborting = False
         self._idle = asyncio.Event()
         self._idle.set()
         self._failure: BaseException | None = None
@@ -47,16 +47,11 @@ class OutsideRunner(ABC):
         connection.closed.add_done_callback(lambda _: self._idle.set())
 
     @abstractmethod
-    async def deliver(self, key: str, value: Any) -> Outcome:
-        """Set the model, effort, permission or an option, and read it back.
-
-        The model is one that the agent lists, and the effort is clamped to `efforts`.
-        An `RpcError` counts as the agent's refusal of the value.
-        """
-
-    @abstractmethod
     async def send(self, prompt: Prompt) -> None:
-        """Start the turn. It runs beside `handle`, so it may wait for as long as the turn lasts."""
+        """Start the turn, and tell `hearing` what the agent takes in.
+
+        It runs beside `handle`, so it may wait for as long as the turn lasts.
+        """
 
     @abstractmethod
     def route(self, frame: Incoming) -> None: ...
@@ -76,12 +71,18 @@ class OutsideRunner(ABC):
         """What serves a request that starts now."""
         return self.config
 
-    def efforts(self) -> Collection[Effort] | None:
-        """What the present model offers. None: not known."""
-        return self.model.efforts if self.model else None
+    async def interject(self, message: UserMessage) -> bool:
+        """Queue steering in the running turn, if the agent has a way to."""
+        return False
 
     async def steer(self, message: UserMessage) -> bool:
-        return False
+        if taken := self.working and not self.aborting and await self.interject(message):
+            self.hearing.steered(message)
+        return taken
+
+    @property
+    def dropped(self) -> Message | None:
+        return self.hearing.first_unheard if self.aborting else None
 
     @property
     def alive(self) -> bool:
@@ -90,57 +91,6 @@ class OutsideRunner(ABC):
     @property
     def working(self) -> bool:
         return not self._idle.is_set()
-
-    def timing(self, key: str, config: Config) -> Timing:
-        return self.agent.profile.timing.get(key, "next_turn")
-
-    async def reconfigure(self, config: Config, keys: Collection[str]) -> Mapping[str, Outcome]:
-        outcomes = {key: Outcome("applied", config.get(key)) for key in keys}
-        moved = {*keys, "effort"} if "model" in keys else set(keys)
-        with self.agent.understanding():
-            for key in (key for kind in _ORDER for key in sorted(moved) if key.startswith(kind)):
-                try:
-                    outcome = await self._bring(key, config.get(key))
-                except (RpcError, InvalidInput) as refusal:
-                    outcome = Outcome("failed", self.config.get(key), str(refusal))
-                if outcome.status != "failed":
-                    self.config = self.config.updated({key: outcome.effective})
-                if key in keys or outcome.status == "applied":
-                    outcomes[key] = outcome
-        return outcomes
-
-    async def _bring(self, key: str, value: Any) -> Outcome:
-        if why := self.agent.discovery.offer.unsupported.get(key):
-            return Outcome("unsupported", reason=why)
-        if key == "model":
-            return await self._bring_model(value)
-        if key == "effort":
-            return await self._bring_effort(value)
-        if key == "permission" and (why := self.agent.cannot_hold(value)):
-            raise InvalidInput(why)
-        return await self.deliver(key, value)
-
-    async def _bring_model(self, id: str | None) -> Outcome:
-        try:
-            model, _ = await self.agent.choose(id)
-        except AgentError:  # there is no list, so the live agent is the judge
-            model = None
-        if (id := model.id if model else id) is None:
-            return Outcome("applied", self.config.model)
-        outcome = await self.deliver("model", id)
-        if outcome.status == "applied":
-            self.model = model
-        return outcome
-
-    async def _bring_effort(self, wanted: Effort | None) -> Outcome:
-        if wanted is None:
-            return Outcome("applied")
-        offered = self.efforts()
-        effort = wanted if offered is None else clamp_effort(wanted, offered)
-        outcome = await self.deliver("effort", effort)
-        if offered is not None and outcome == Outcome("applied", effort) and effort != wanted:
-            return Outcome("applied", effort, clamp_reason(str(self.config.model), offered))
-        return outcome
 
     def begin_turn(self) -> None:
         """Forget the last turn, before any frame of the next is routed."""
@@ -151,7 +101,7 @@ class OutsideRunner(ABC):
         self.begin_turn()
         if self.alive:
             self._idle.clear()
-        sending = asyncio.create_task(self._or_stop(self.send(prompt)))
+        sending = asyncio.create_task(self._or_stop(self.send(self.hearing.begin(prompt))))
         try:
             with self.agent.understanding():
                 await self._consume()
@@ -203,6 +153,13 @@ class OutsideRunner(ABC):
             "a new one is started, and given the history"
         )
         self.note(Notice("conversation_lost", text))
+
+    def note_compacted(self) -> None:
+        text = (
+            f"{self.connection.name} compacted its own history, and goes on from a summary; "
+            "the session's log is whole"
+        )
+        self.note(Notice("agent_compacted", text))
 
     def approve(
         self,
