@@ -5,6 +5,7 @@ import os
 import shutil
 import ssl
 import subprocess
+import sys
 
 import pytest
 from aiohttp import web
@@ -38,3 +39,10 @@ async def test_a_model_is_reached_over_tls_only_with_a_trusted_certificate(
         known = await real(*run, cwd=project, env=os.environ | {"SSL_CERT_FILE": str(certificate)})
     assert stranger.code == 1 and "CERTIFICATE_VERIFY_FAILED" in stranger.err
     assert (known.code, known.out) == (0, "hello\n")
+
+
+@pytest.mark.parametrize("command", ["run", "serve", "set", "chat", "acp"])
+def test_no_command_loads_aiohttp_before_the_certificates_are_put_off(command):
+    load = f"main.get_command(None, {command!r})"
+    code = f"import sys; from midturn.cli import main; {load}; sys.exit('aiohttp' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -11,10 +11,8 @@ import click
 from midturn.cli.display.output import say
 from midturn.cli.running import run_async, store_option
 from midturn.core.errors import InvalidInput
-from midturn.runtime.keeper import IDLE_SECONDS
-from midturn.runtime.local import MAX_SESSIONS
+from midturn.runtime.limits import IDLE_SECONDS, MAX_PROCESSES, MAX_SESSIONS
 from midturn.runtime.open import open_runtime
-from midturn.session.services import MAX_PROCESSES
 
 PORT = 7420
 OPEN_FILES = 65_536

@@ -8,7 +8,8 @@ from urllib.parse import urlsplit
 from aiohttp import web
 
 from midturn.core.errors import InvalidInput, NotFound
-from midturn.runtime.keeper import IDLE_SECONDS, Keeper
+from midturn.runtime.keeper import Keeper
+from midturn.runtime.limits import IDLE_SECONDS
 from midturn.runtime.local import LocalRuntime
 from midturn.server.app import BACKLOG, Handler, Server, Witness
 from midturn.server.guard import Guard

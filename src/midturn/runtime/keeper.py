@@ -4,13 +4,15 @@ import asyncio
 import logging
 import time
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from midturn.core.errors import MidturnError, NotFound
 from midturn.runtime.local import LocalRuntime
 from midturn.server.logs import log
-from midturn.session.local import LocalSession
 
-IDLE_SECONDS = 60.0
+if TYPE_CHECKING:
+    from midturn.session.local import LocalSession
+
 MAX_IDLE = 1000  # in memory; past that, those that have been idle longest leave early
 ROUND_SECONDS = 1.0
 AT_ONCE = 64
@@ -56,10 +58,10 @@ class Keeper:
             batch = (self._evict(each, idle[each]) for each in leaving[at : at + AT_ONCE])
             await asyncio.gather(*batch, return_exceptions=True)
 
-    async def _evict(self, session: LocalSession, since: float) -> None:
+    async def _evict(self, session: "LocalSession", since: float) -> None:
         if self._idle_since(session) == since:  # nothing comes between this look and the closing
             await session.close()
 
-    def _idle_since(self, session: LocalSession) -> float | None:
+    def _idle_since(self, session: "LocalSession") -> float | None:
         changed, used = session.idle_since, self._runtime.router.unused_since(session)
         return None if changed is None or used is None else max(changed, used)

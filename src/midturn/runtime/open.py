@@ -5,7 +5,8 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from midturn.runtime.local import MAX_SESSIONS, LocalRuntime
+from midturn.runtime.limits import MAX_PROCESSES, MAX_SESSIONS
+from midturn.runtime.local import LocalRuntime
 from midturn.session.tasks import uninterrupted
 from midturn.settings.home import Home
 from midturn.store.open import open_store
@@ -19,7 +20,7 @@ async def open_runtime(
     environ: Mapping[str, str] | None = None,
     brief: bool = False,
     max_sessions: int = MAX_SESSIONS,
-    max_processes: int | None = None,
+    max_processes: int = MAX_PROCESSES,
 ) -> AsyncIterator[LocalRuntime]:
     """Run sessions in this process. Leaving the block stores everything and ends every agent.
 

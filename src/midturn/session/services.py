@@ -11,7 +11,6 @@ from midturn.settings.home import Home
 from midturn.settings.schema import Settings
 from midturn.store.protocol import Store
 
-MAX_PROCESSES = 64
 MAX_AGENT_SETS = 32
 
 
@@ -23,13 +22,7 @@ class Process(Protocol):
 
 class Services:
     def __init__(
-        self,
-        store: Store,
-        home: Home,
-        environ: Mapping[str, str],
-        *,
-        brief: bool = False,
-        max_processes: int = MAX_PROCESSES,
+        self, store: Store, home: Home, environ: Mapping[str, str], brief: bool, max_processes: int
     ) -> None:
         self.store, self.home, self.environ = store, home, environ
         self.brief = brief  # this process only makes a change and leaves; it runs no turn
