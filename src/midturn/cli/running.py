@@ -11,7 +11,6 @@ from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
-import uvloop
 
 from midturn.cli.certificates import read_certificates_on_first_use
 from midturn.cli.display.progress import progress
@@ -25,7 +24,7 @@ STARTED_SECONDS = 1.5
 WORKING_GC_THRESHOLD = 10_000
 
 
-def run_async(work: Coroutine[Any, Any, T]) -> T:
+def run_async(work: Coroutine[Any, Any, T], *, brief: bool = False) -> T:
     """Run `work`. SIGINT or SIGTERM cancels it, and a second one does not wait for that."""
     caught: list[int] = []
 
@@ -35,7 +34,7 @@ def run_async(work: Coroutine[Any, Any, T]) -> T:
         caught.append(number)
         task.cancel()
 
-    with asyncio.Runner(loop_factory=uvloop.new_event_loop) as runner:
+    with asyncio.Runner(loop_factory=None if brief else _fast_loop) as runner:
         loop = runner.get_loop()
         task = loop.create_task(work)
         if threading.current_thread() is threading.main_thread():
@@ -49,6 +48,12 @@ def run_async(work: Coroutine[Any, Any, T]) -> T:
             if not caught:
                 raise
     raise click.exceptions.Exit(128 + caught[0])
+
+
+def _fast_loop() -> asyncio.AbstractEventLoop:
+    import uvloop  # which takes longer than a brief command could win back
+
+    return uvloop.new_event_loop()
 
 
 def store_option(command: Callback) -> Callback:
@@ -90,7 +95,7 @@ def with_runtime(doing: str | None, *, brief: bool = True) -> Callable[[Callback
                     async with open_runtime(url, store, brief=brief) as runtime:
                         await command(runtime, **arguments)
 
-            run_async(work())
+            run_async(work(), brief=brief)
 
         return runtime_options(callback)
 

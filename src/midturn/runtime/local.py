@@ -33,7 +33,6 @@ if TYPE_CHECKING:
     from midturn.session.parts import Parts
     from midturn.session.services import Services
 
-MAX_SESSIONS = 20_000
 PATIENCE_SECONDS = 30.0  # for an owner that only makes a change and leaves
 POLL_SECONDS = 0.02
 
@@ -55,9 +54,9 @@ class LocalRuntime(Runtime):
         home: Home,
         environ: Mapping[str, str],
         *,
-        brief: bool = False,
-        max_sessions: int = MAX_SESSIONS,
-        max_processes: int | None = None,
+        brief: bool,
+        max_sessions: int,
+        max_processes: int,
     ) -> None:
         self.store, self.home, self.owner_id = store, home, new_id()
         self.open_sessions: dict[str, LocalSession] = {}
@@ -71,12 +70,9 @@ class LocalRuntime(Runtime):
 
     @cached_property
     def services(self) -> "Services":
-        from midturn.session.services import MAX_PROCESSES, Services
+        from midturn.session.services import Services
 
-        limit = MAX_PROCESSES if self._max_processes is None else self._max_processes
-        return Services(
-            self.store, self.home, self._environ, brief=self._brief, max_processes=limit
-        )
+        return Services(self.store, self.home, self._environ, self._brief, self._max_processes)
 
     @cached_property
     def router(self) -> "Router":
@@ -92,8 +88,7 @@ class LocalRuntime(Runtime):
 
     async def join(self, entrance: Entrance | None = None) -> None:
         """Become an owner that others reach at `entrance`, or else at a socket of its own."""
-        if self._closed:
-            raise NotOwner("this runtime is closed")
+        self._check_open()
         if self._joining is None or (self._joining.done() and self._joining.exception()):
             self._entrance = self._entrance or entrance
             self._joining = spawn(self._join())
@@ -279,6 +274,10 @@ class LocalRuntime(Runtime):
 
     async def _lease(self, session_id: str) -> Record | Owner:
         """The lease, or the owner that has it and can be reached."""
+        self._check_open()
+        holder = await self.store.holder(session_id)  # so that forwarding takes no commit
+        if holder and holder.address and holder.id != self.owner_id:
+            return holder
         await self.join()
         deadline = time.monotonic() + PATIENCE_SECONDS
         while (
@@ -298,6 +297,10 @@ class LocalRuntime(Runtime):
 
     def _forget(self, session: "LocalSession") -> None:
         del self.open_sessions[session.id]
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise NotOwner("this runtime is closed")
 
     def _check_room(self) -> None:
         if len(self.open_sessions) + len(self._creating) >= self._max_sessions:

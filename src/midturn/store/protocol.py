@@ -38,6 +38,9 @@ class Store(Protocol):
     async def owner(self, owner_id: str | None) -> Owner | None:
         """That owner, if it is alive."""
 
+    async def holder(self, session_id: str) -> Owner | None:
+        """The living owner of that session, if it has one."""
+
     async def create(self, commit: Commit, *, leased: bool) -> None:
         """Store a new session, at fence 1. Raises `Conflict` when its name is taken.
 

@@ -40,6 +40,19 @@ def owner(owner_id: str) -> Steps[Owner | None]:
     return Owner(*rows[0]) if rows else None
 
 
+def lease(session_id: str) -> Steps[tuple[int, Owner | None]]:
+    """The session's fence, and its owner if that is alive."""
+    rows = yield Query(
+        "SELECT s.fence, o.id, o.address FROM sessions s"
+        " LEFT JOIN living o ON o.id = s.owner WHERE s.id = $1",
+        (session_id,),
+    )
+    if not rows:
+        raise no_session(session_id)
+    fence, holder, address = rows[0]
+    return fence, None if holder is None else Owner(holder, address)
+
+
 def find(reference: str) -> Steps[str]:
     reference = well_formed(reference)
     for column in ("id", "name"):

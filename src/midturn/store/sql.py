@@ -70,6 +70,9 @@ class SqlStore:
     async def owner(self, owner_id: str | None) -> Owner | None:
         return await self._driver.read(partial(reads.owner, owner_id)) if owner_id else None
 
+    async def holder(self, session_id: str) -> Owner | None:
+        return (await self._driver.read(partial(reads.lease, session_id)))[1]
+
     async def create(self, commit: Commit, *, leased: bool) -> None:
         if leased:
             await self._driver.write(

@@ -84,16 +84,9 @@ def additions(commit: Commit) -> Steps[None]:
 
 def acquire(session_id: str, owner: str | None) -> Steps[Record | Owner]:
     while True:  # goes round again only when another took it between the two queries
-        rows = yield Query(
-            "SELECT s.fence, o.id, o.address FROM sessions s"
-            " LEFT JOIN living o ON o.id = s.owner WHERE s.id = $1",
-            (session_id,),
-        )
-        if not rows:
-            raise reads.no_session(session_id)
-        fence, holder, address = rows[0]
-        if holder not in (None, owner):
-            return Owner(holder, address)
+        fence, holder = yield from reads.lease(session_id)
+        if holder and holder.id != owner:
+            return holder
         rows = yield Query(
             "UPDATE sessions SET owner = $3, fence = fence + 1"
             " WHERE id = $1 AND fence = $2 RETURNING state",
