@@ -69,7 +69,7 @@ class _Message(Struct, frozen=True, tag_field="role", gc=False):
     @property
     def text(self) -> str:
         blocks = self.content  # type: ignore[attr-defined]
-        return "\n".join(block.text for block in blocks if isinstance(block, Text))
+        return "\n".join([block.text for block in blocks if isinstance(block, Text)])
 
 
 class UserMessage(_Message, frozen=True, tag="user"):

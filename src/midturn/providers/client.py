@@ -1,8 +1,7 @@
 """Sends one request, and reads its reply."""
 
 import asyncio
-import io
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
@@ -91,11 +90,12 @@ async def _post(http: Http, request: Request, body: bytes) -> aiohttp.ClientResp
     api = load_api(target.api)
     layers = (_JSON, api.headers(request), target.headers, request.options.headers)
     headers = {name.lower(): value for layer in layers for name, value in layer.items()}
+    headers["content-length"] = str(len(body))
     try:
         async with asyncio.timeout(idle):
             return await http.session.post(
                 target.base_url + api.path(target),
-                data=body if len(body) < LARGE_BODY else io.BytesIO(body),
+                data=body if len(body) < LARGE_BODY else _pieces(body),
                 proxy=http.proxy(target.base_url),
                 headers=headers,
                 allow_redirects=False,  # the key would go along
@@ -103,6 +103,11 @@ async def _post(http: Http, request: Request, body: bytes) -> aiohttp.ClientResp
             )
     except (aiohttp.ClientError, OSError, ValueError) as error:
         raise _unreached(error, target) from None
+
+
+async def _pieces(body: bytes) -> AsyncIterator[memoryview]:
+    for start in range(0, len(body), LARGE_BODY):
+        yield memoryview(body)[start : start + LARGE_BODY]
 
 
 def _unreached(error: Exception, target: Target) -> Failure:

@@ -6,8 +6,7 @@ The stored history is never changed.
 
 import hashlib
 import re
-from collections import defaultdict, deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -18,7 +17,6 @@ from midturn.core.messages import (
     Image,
     Message,
     Text,
-    Thinking,
     ToolCall,
     ToolResult,
 )
@@ -39,30 +37,21 @@ class Round(Struct, frozen=True):
 
 def starts_round(messages: Sequence[Message], index: int) -> bool:
     message = messages[index]
-    if not is_sent(message):
+    if not (isinstance(message, AssistantMessage) and is_sent(message)):
         return False
     # Outside agents may store one reply as several messages, with the results after the last.
-    before = messages[index - 1] if index else None
-    return not (before and _is_outside(message) and _is_outside(before) and is_sent(before))
+    before = messages[index - 1] if index and message.origin is None else None
+    return not (isinstance(before, AssistantMessage) and before.origin is None and is_sent(before))
 
 
-def is_sent(message: Message) -> bool:
-    """Whether this is a reply that said or did something. Calls count even in a failed one."""
-    if isinstance(message, AssistantMessage):
-        for block in message.content:
-            if isinstance(block, ToolCall):
-                return True
-            if isinstance(block, Text) and message.stop != "error" and _has_words(block):
-                return True
+def is_sent(reply: AssistantMessage) -> bool:
+    """Whether it said or did something. Calls count even in a failed reply."""
+    for block in reply.content:
+        if isinstance(block, ToolCall):
+            return True
+        if isinstance(block, Text) and reply.stop != "error" and block.text.strip():
+            return True
     return False
-
-
-def _is_outside(message: Message) -> bool:
-    return isinstance(message, AssistantMessage) and message.origin is None
-
-
-def _has_words(block: Text) -> bool:
-    return bool(block.text) and not block.text.isspace()
 
 
 def make_round(
@@ -73,52 +62,50 @@ def make_round(
     `ids` holds the call ids that the request has used so far, and gains this round's.
     """
     reply: list[Block] = []
-    waiting: dict[str, deque[int]] = defaultdict(deque)
-    results: list[ToolResult] = []
+    calls: list[ToolCall] = []
+    waiting: dict[str, list[int]] = {}  # by the id that the model gave, places in `calls`
+    answers: dict[int, ToolResult] = {}
     said: list[Text | Image] = []
     for message in messages:
         if isinstance(message, AssistantMessage):
-            for block in _blocks(message, own) if is_sent(message) else ():
+            for block in message.content if is_sent(message) else ():
+                if block.opaque and not own:
+                    block = replace(block, opaque=None)
                 if isinstance(block, ToolCall):
-                    waiting[block.id].append(len(results))
-                    block = _legal(block, target, ids)
-                    results.append(ToolResult(block.id, block.name, (NO_RESULT,), is_error=True))
-                reply.append(block)
+                    waiting.setdefault(block.id, []).append(len(calls))
+                    calls.append(block := _legal(block, target, ids))
+                    if own:
+                        reply.append(block)
+                elif (block.opaque or block.text.strip()) if isinstance(block, Text) else own:
+                    reply.append(block)
         elif not isinstance(message, ToolResult):
             said += _content(message.content, target)
-        elif waiting[message.call_id]:
-            place = waiting[message.call_id].popleft()
-            call_id, name = results[place].call_id, results[place].name
-            content = _content(message.content, target) or (Text("(no output)"),)
-            results[place] = ToolResult(call_id, name, content, message.is_error)
+        elif places := waiting.get(message.call_id):
+            answers[places.pop(0)] = message
         else:
             said += (Text(f"A result of the tool {message.name}:"),)
             said += _content(message.content, target)
-    if not own and len(reply) > 1:
-        reply.sort(key=lambda block: isinstance(block, ToolCall))
-    if not target.quirks.result_images:
+    if not calls:
+        opening = CONTINUE if reply else Text("(The conversation starts here.)")
+        return Round(tuple(reply), (), tuple(said) or (opening,))
+    results = [_result(call, answers.get(place), target) for place, call in enumerate(calls)]
+    if target.info.images and not target.quirks.result_images:
         said[:0] = _move_images(results)
-    if not results and not said:
-        said.append(CONTINUE if reply else Text("(The conversation starts here.)"))
-    return Round(tuple(reply), tuple(results), tuple(said))
+    return Round(tuple(reply if own else reply + calls), tuple(results), tuple(said))
 
 
-def _blocks(message: AssistantMessage, own: bool) -> Iterable[Block]:
-    for block in message.content:
-        if not own:
-            if isinstance(block, Thinking):
-                continue
-            if block.opaque:
-                block = replace(block, opaque=None)
-        if not isinstance(block, Text) or block.opaque or _has_words(block):
-            yield block
+def _result(call: ToolCall, answer: ToolResult | None, target: Target) -> ToolResult:
+    if answer is None:
+        return ToolResult(call.id, call.name, (NO_RESULT,), is_error=True)
+    content = _content(answer.content, target) or (Text("(no output)"),)
+    return ToolResult(call.id, call.name, content, answer.is_error)
 
 
 def _content(content: Content, target: Target) -> Content:
     blocks: list[Text | Image] = []
     for block in content:
         if isinstance(block, Text):
-            if _has_words(block):
+            if block.text.strip():
                 blocks.append(block)
         elif target.info.images and block.media_type in IMAGE_TYPES:
             blocks.append(block)

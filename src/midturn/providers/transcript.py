@@ -19,6 +19,7 @@ from midturn.providers.target import Target
 # Ends the `prefix` of a reply that was asked for without any earlier signature, as those had been
 # refused. Being stored, it keeps them out after a restart too.
 _CLEAN_START = "!"
+_NO_CHANGE = Change()
 
 
 class _Head(Struct, frozen=True):
@@ -61,6 +62,11 @@ class Transcript:
         self._memo: dict[int, tuple[Round, Change, Raw]] = {}  # by the round's place
         self._ids: dict[str, None] = {}
         self._clean_start = 0
+        quirks = target.quirks
+        self._budgeted = self._api.budgets_by_turn and quirks.thinking == "budget"
+        self._has_settings_in_rounds = (
+            self._budgeted or quirks.append_effort or quirks.tool_changes == "append"
+        )
 
     def backlog(self, messages: Sequence[Message]) -> int:
         """How many of `messages` the next `render` may have to encode."""
@@ -156,7 +162,7 @@ class Transcript:
 
     def _add_round(self, conversation: Conversation) -> None:
         seen, state, place = self._seen, self._states[-1], len(self._encoded)
-        start = state.end
+        target, start = self.target, state.end
         end = start + 1 if place else 0  # the first round is what precedes the first reply
         while end < len(seen) and not starts_round(seen, end):
             end += 1
@@ -164,19 +170,21 @@ class Transcript:
 
         reply = self._own(messages[0]) if place and start >= self._head.trusted_from else None
         signed = bool(reply and any(block.opaque for block in reply.content))
-        if reply and self.target.quirks.prefix_binding:
+        if reply and target.quirks.prefix_binding:
             diverged = (reply.prefix or "").rstrip(_CLEAN_START) != state.digest
             state = replace(state, diverged=diverged, stale=state.stale or (signed and diverged))
         stale = signed and state.diverged
-        round_ = make_round(messages, self.target, self._ids, own=bool(reply) and not stale)
-        answer = seen[end] if end < len(seen) else None
-        effort = conversation.effort if answer is None else self._effort_of(answer)
-        state, change = self._change(state, conversation, messages, answer is None, effort)
-        state, round_ = self._turn(state, round_, change, effort)
+        round_ = make_round(messages, target, self._ids, own=bool(reply) and not stale)
+        change = _NO_CHANGE
+        if self._has_settings_in_rounds:
+            last = end == len(seen)
+            effort = conversation.effort if last else self._effort_of(seen[end])
+            state, change = self._change(state, conversation, messages, last, effort)
+            state, round_ = self._turn(state, round_, change, effort)
 
         memo = self._memo.get(place)
         if not memo or memo[:2] != (round_, change):
-            items = encode(self._api.round(round_, change, self.target))
+            items = encode(self._api.round(round_, change, target))
             memo = self._memo[place] = (round_, change, Raw(items[1:-1]))
         self._encoded.append(memo[2])
         self._states.append(
@@ -199,9 +207,8 @@ class Transcript:
         thinks = state.turn_thinks
         if thinks is None:
             thinks = bool(round_.reply) and isinstance(round_.reply[0], Thinking)
-        budgeted = self._api.budgets_by_turn and self.target.quirks.thinking == "budget"
         if not round_.said and (
-            change.effort or (budgeted and effort and effort != "off" and not thinks)
+            change.effort or (self._budgeted and effort and effort != "off" and not thinks)
         ):
             round_ = replace(round_, said=(CONTINUE,))
         return replace(state, turn_thinks=None if round_.said else thinks), round_

@@ -35,10 +35,8 @@ def _tool(spec: ToolSpec) -> Json:
 
 def _round(round_: Round, change: Change, target: Target) -> list[Json]:
     messages = [_reply(round_.reply, target)] if round_.reply else []
-    messages += (
-        {"role": "tool", "tool_call_id": result.call_id, "content": result.text}
-        for result in round_.results
-    )
+    for result in round_.results:
+        messages.append({"role": "tool", "tool_call_id": result.call_id, "content": result.text})
     if round_.said:
         if round_.results and not target.quirks.user_after_tool:
             messages.append(_reply((Text("I have the results."),), target))
@@ -47,7 +45,7 @@ def _round(round_: Round, change: Change, target: Target) -> list[Json]:
 
 
 def _reply(reply: tuple[Block, ...], target: Target) -> Json:
-    text = "\n\n".join(block.text for block in reply if isinstance(block, Text))
+    text = "\n\n".join([block.text for block in reply if isinstance(block, Text)])
     message: Json = {"role": "assistant", "content": text or None}
     if target.quirks.reasoning_content:
         message["reasoning_content"] = ""
@@ -69,8 +67,9 @@ def _reply(reply: tuple[Block, ...], target: Target) -> Json:
 
 
 def _content(content: Content) -> str | list[Json]:
-    if all(isinstance(block, Text) for block in content):  # some servers take nothing but a string
-        return "\n\n".join(block.text for block in content if isinstance(block, Text))
+    texts = [block.text for block in content if isinstance(block, Text)]
+    if len(texts) == len(content):  # some servers take nothing but a string
+        return "\n\n".join(texts)
     return [
         {"type": "text", "text": block.text}
         if isinstance(block, Text)
