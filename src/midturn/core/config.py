@@ -58,8 +58,12 @@ class Change(Struct, frozen=True):
 
 
 def diff(old: Config, new: Config) -> dict[str, Change]:
-    keys = dict.fromkeys(old.all_keys() + new.all_keys())
-    return {key: Change(old.get(key), new.get(key)) for key in keys if old.get(key) != new.get(key)}
+    if old == new:
+        return {}
+    pairs = {key: (getattr(old, key), getattr(new, key)) for key in KEYS}
+    for name in old.options | new.options:
+        pairs[OPTION + name] = old.options.get(name), new.options.get(name)
+    return {key: Change(was, now) for key, (was, now) in pairs.items() if was != now}
 
 
 def clamp_effort(wanted: Effort, offered: Collection[Effort]) -> Effort:

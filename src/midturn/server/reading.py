@@ -22,13 +22,7 @@ _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 
 
 async def read_call(route: Route[A], request: web.Request) -> Call[A]:
-    given = {name: value for name, value in request.query.items() if value}
-    given |= {
-        flag: "true" for flag in request.rel_url.raw_query_string.split("&") if flag.isidentifier()
-    }
-    if route is EVENTS and (last := request.headers.get("Last-Event-ID")):
-        given["after"] = last
-    query = _query(route, given)
+    query = _query(route, request)
     key = None if route.effect == "none" else request.headers.get("Idempotency-Key") or None
     if key and not (len(key) <= MAX_KEY_LENGTH and key.isascii() and key.isprintable()):
         raise InvalidInput(f"an Idempotency-Key is at most {MAX_KEY_LENGTH} characters of ASCII")
@@ -42,7 +36,13 @@ async def read_call(route: Route[A], request: web.Request) -> Call[A]:
     return Call(route, dict(request.match_info), body, query, key)
 
 
-def _query(route: Route[Any], given: dict[str, str]) -> Any:
+def _query(route: Route[Any], request: web.Request) -> Any:
+    given = {}
+    if written := request.rel_url.raw_query_string:
+        given = {name: value for name, value in request.query.items() if value}
+        given |= {flag: "true" for flag in written.split("&") if flag.isidentifier()}
+    if route is EVENTS and (last := request.headers.get("Last-Event-ID")):
+        given["after"] = last
     known = route.query.__struct_fields__ if route.query else ()
     for name in given.keys() - known:  # a misspelt dry_run must not make the change
         raise InvalidInput.unknown("query parameter", name, known)
@@ -66,7 +66,7 @@ async def _read_body(request: web.Request, limit: int) -> bytearray:
 
 
 def _parse(body: bytearray, shape: Any) -> Any:
-    if _nesting(body) > MAX_NESTING:
+    if len(body) > MAX_NESTING and _nesting(body) > MAX_NESTING:
         raise InvalidInput(f"the body nests deeper than {MAX_NESTING} levels")
     try:
         return msgspec.json.decode(body, type=shape)
