@@ -108,7 +108,7 @@ async def test_a_turn_is_streamed_with_its_approvals_calls_and_diffs(editor, ser
         )
         answer.set_result("allow_once")
         asked, answer = await client.questions.get()
-        assert asked.content[0].content.text == "``````\necho '```' > b.txt\n``````"
+        assert asked.content[0].content.text == "````\necho '```' > b.txt\n````"
         answer.set_result("reject_once")
         ended = await turn
     assert ended.stop_reason == "end_turn"

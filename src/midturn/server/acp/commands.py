@@ -2,8 +2,10 @@
 
 import re
 
+from midturn.core.receipts import Receipt
+from midturn.core.wording import dollars, outcomes, receipt_remarks, transition
 from midturn.process.frames import Json
-from midturn.server.acp.options import KEYS, receipt_lines
+from midturn.server.acp.options import KEYS
 from midturn.session.interface import Session
 
 # Each with its description and its hint.
@@ -45,16 +47,19 @@ async def run(session: Session, name: str, arguments: str) -> list[str]:
         return (await session.command(name, arguments) or "").splitlines()
     if name == "compact":
         await session.compact(arguments or None)
-        return ["the conversation was compacted"]
+        return []  # its event says so
     if name == "reload":
         return ["reloaded", *await session.reload()]
     if name == "status" or not arguments:
         return await _status(session, name)
     value = arguments.removesuffix(" now")
     patch = {name: None if (name, value) == ("tools", "all") else value}
-    return list(
-        receipt_lines(await session.reconfigure(patch, at="now" if value != arguments else None))
-    )
+    return receipt_lines(await session.reconfigure(patch, at="now" if value != arguments else None))
+
+
+def receipt_lines(receipt: Receipt) -> list[str]:
+    remarks = receipt_remarks(receipt, at_now="cancelling the turn")
+    return [str(line) for line in (*outcomes(receipt), *remarks)]
 
 
 async def _status(session: Session, name: str) -> list[str]:
@@ -64,8 +69,7 @@ async def _status(session: Session, name: str) -> list[str]:
     if name == "tools":
         active = choices.tools if status.config.tools is None else status.config.tools
         return [f"tools: {', '.join(active) or 'none'}"]
-    lines = []
-    for key in KEYS if name == "status" else (name,):
-        requested, effective = status.config.get(key), status.effective.get(key)
-        lines.append(f"{key}: {requested}" + f" (now {effective})" * (requested != effective))
-    return lines + [f"session {status.id}, ${status.cost:.2f}"] * (name == "status")
+    if name != "status":
+        return [f"{name}: {transition(status, name)}"]
+    lines = [f"{key}: {transition(status, key)}" for key in KEYS]
+    return [*lines, f"session {status.id}, {dollars(status.cost)}"]

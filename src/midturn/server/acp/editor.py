@@ -19,7 +19,7 @@ from midturn.process import frames
 from midturn.process.frames import Json, RpcError
 from midturn.process.peer import Closed, Peer
 from midturn.server.acp import commands, requests
-from midturn.server.acp.options import KEYS, Pickers, modes, receipt_lines
+from midturn.server.acp.options import KEYS, Pickers, modes
 from midturn.server.acp.updates import remark
 from midturn.server.acp.view import View
 from midturn.session.interface import Runtime, Session
@@ -205,17 +205,12 @@ class Editor:
         receipt = await view.session.reconfigure(
             {one_of("option", request.config_id, KEYS): request.value}
         )
+        lines = commands.receipt_lines(receipt)
         if not receipt.ok:
-            raise InvalidInput("; ".join(receipt_lines(receipt)))
+            raise InvalidInput("; ".join(lines))
         explained = any(setting.reason for setting in receipt.settings.values())
-        if (
-            receipt.deferred
-            or receipt.notices
-            or receipt.interrupted
-            or receipt.running
-            or explained
-        ):
-            await view.send([remark(*receipt_lines(receipt))])
+        if receipt.deferred or explained or len(lines) > len(receipt.settings):
+            await view.send([remark(*lines)])  # the picker alone would not tell all
         return {"configOptions": await view.options(), "_meta": {"midturn/receipt": receipt}}
 
     async def _set_mode(self, request: requests.SetMode) -> Json:

@@ -1,6 +1,5 @@
-"""A session's config as an editor's pickers, and a receipt in words."""
+"""A session's config as an editor's pickers."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 
 from midturn.agents.acp.schema import CATEGORIES, Choice, Option
@@ -8,7 +7,6 @@ from midturn.core.config import EFFORTS
 from midturn.core.errors import MidturnError
 from midturn.core.models import ModelInfo
 from midturn.core.permission import MEANINGS
-from midturn.core.receipts import Receipt
 from midturn.core.status import Status
 from midturn.process.frames import Json
 from midturn.session.interface import Runtime
@@ -50,20 +48,6 @@ def modes(status: Status) -> Json:
     """The permission, for clients that know no config options."""
     available = [{"id": mode, "name": mode, "description": text} for mode, text in MEANINGS.items()]
     return {"currentModeId": status.config.permission, "availableModes": available}
-
-
-def receipt_lines(receipt: Receipt) -> Iterator[str]:
-    for key, setting in receipt.settings.items():
-        bucket = receipt.bucket_of(key)
-        value = setting.effective if setting.when else setting.requested
-        value = ", ".join(value) if isinstance(value, tuple | list) else value
-        when = f", {setting.when.replace('_', ' ')}" if setting.when else ""
-        reason = f" ({setting.reason})" if setting.reason else ""
-        yield f"{key} {'reset' if value is None else value}: {bucket}{when}{reason}"
-    if receipt.interrupted:
-        yield "the step was interrupted, to go on under the new config"
-    yield from (f"still running: {summary}" for summary in receipt.running)
-    yield from receipt.notices
 
 
 def _option(status: Status, key: str, choices: list[Choice]) -> Option:

@@ -18,13 +18,13 @@ from midturn.core.entries import MessageEntry
 from midturn.core.errors import MidturnError, NotOwner, Unreachable
 from midturn.core.messages import AssistantMessage, Stop, UserMessage
 from midturn.core.status import Status
+from midturn.core.wording import remark_on
 from midturn.process.frames import RpcError
 from midturn.process.peer import Closed, Peer
 from midturn.server.acp import commands
 from midturn.server.acp.options import Pickers
 from midturn.server.acp.updates import Calls, Update, remark, spoken, streamed
-from midturn.server.follow import PAUSE_SECONDS
-from midturn.session.following import Texts
+from midturn.session.following import follow
 from midturn.session.interface import Runtime, Session
 
 ANSWERS = [
@@ -44,7 +44,7 @@ class View:
         self.said: Counter[str] = Counter()  # the editor's own prompts, which it shows by itself
         self.cancels = 0
         self._peer, self._runtime, self._opened = peer, runtime, status
-        self._calls, self._texts = Calls(status.cwd), Texts()
+        self._calls = Calls(status.cwd)
         self._options: list[Option] = []
         self._title, self._seq = status.title, status.seq
         self._stop: Stop = "stop"  # of the latest reply
@@ -107,35 +107,29 @@ class View:
             await self.send([remark(*notices)] if notices else [])
             for approval in self._opened.approvals:
                 await self._show(approval)
-            while True:  # the stream ends with the session's owner, or if the editor is slow
-                with suppress(NotOwner, Unreachable):
-                    await self._follow()
-                await asyncio.sleep(PAUSE_SECONDS)
-                self.session = await self._runtime.resume(self.session.id)
+            following = follow(self._runtime, self.session, self._seq, resumed=self._resumed)
+            async with aclosing(following):
+                async for event in following:
+                    await self._take(event)
         except Exception as error:
             if not isinstance(error, MidturnError):
                 logging.getLogger(__name__).exception("could not follow %s", self.id)
             self._lose(error)
 
-    async def _follow(self) -> None:
-        async with aclosing(self.session.events(after=self._seq)) as stream:
-            async for event in stream:
-                if isinstance(event, events.Delta):
-                    await self._show_delta(event)
-                else:
-                    await self._show(event)
-                    self._texts.forget_ended(event)
-                    self._seq = event.seq
-                    self._moved.set()
-                    await asyncio.sleep(0)  # those who wait see a turn's end before the next
+    def _resumed(self, session: Session) -> None:
+        self.session = session
 
-    async def _show_delta(self, delta: events.Delta) -> None:
-        if (fresh := self._texts.unseen(delta)) is None:
-            return
-        if isinstance(fresh, events.ToolDelta):
-            await self.send(self._calls.progressed(fresh.id, fresh.text))
+    async def _take(self, event: events.Event) -> None:
+        if isinstance(event, events.ToolDelta):
+            await self.send(self._calls.progressed(event.id, event.text))
+        elif isinstance(event, events.Delta):
+            await self.send([streamed(event)])
         else:
-            await self.send([streamed(fresh)])
+            with suppress(NotOwner, Unreachable):  # `follow` finds the next owner
+                await self._show(event)
+            self._seq = event.seq
+            self._moved.set()
+            await asyncio.sleep(0)  # those who wait see a turn's end before the next
 
     async def _show(self, event: events.StoredEvent) -> None:
         match event:
@@ -145,7 +139,6 @@ class View:
                 else:
                     await self.send(spoken(message))
             case events.MessageEnd(message=message):
-                await self.send(map(streamed, self._texts.missed(event)))
                 await self.send(self._calls.of_message(message))
                 self._stop = message.stop if isinstance(message, AssistantMessage) else "stop"
             case events.ToolStart(call=call):
@@ -160,21 +153,21 @@ class View:
                 self._tasks.pop(event.id).cancel()
             case events.ConfigChanged():
                 await self._show_change(event)
+                if not event.reason:
+                    return  # somebody's own choice, which the pickers show
             case events.ConfigEffective():
                 await self._push_options()
-            case events.ConfigDrifted():
-                await self.send([remark(f"{event.key} was {event.actual}, not {event.expected}")])
-            case events.Retry():
-                await self.send([remark(f"trying again in {event.delay:.0f} s: {event.reason}")])
-            case events.Notice():
-                await self.send([remark(event.text)])
             case events.SavePoint():
                 await self._push_status()
             case events.TurnEnd():
-                await self._push_status()
-                await self._push_options()
-                self._ending = event, "aborted" if event.outcome == "aborted" else self._stop
-                self._stop = "stop"
+                stop, self._stop = self._stop, "stop"
+                try:
+                    await self._push_status()
+                    await self._push_options()
+                finally:  # a prompt is answered also if the owner has just gone
+                    self._ending = event, "aborted" if event.outcome == "aborted" else stop
+        if said := remark_on(event):
+            await self.send([remark(str(said))])
 
     async def _show_change(self, event: events.ConfigChanged) -> None:
         await self._push_options()
@@ -182,9 +175,6 @@ class View:
             await self.send(
                 [{"sessionUpdate": "current_mode_update", "currentModeId": change.value}]
             )
-        if event.reason:
-            values = ", ".join(f"{key} {change.value}" for key, change in event.changes.items())
-            await self.send([remark(f"{event.source} to {values}: {event.reason}")])
 
     async def _push_options(self) -> None:
         if self._options != (options := await self.options()):
