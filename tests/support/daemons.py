@@ -91,13 +91,17 @@ async def start_daemon(home, tmp_path_factory):
 class Balancer:
     """Spreads connections over daemons in turn. While it has none, a connection waits."""
 
-    def __init__(self, *urls):
+    def __init__(self, *urls, tls=None):
+        self._tls = tls
         self._urls, self._ends = list(urls), defaultdict(set)
         self._added = asyncio.Event()
 
     async def __aenter__(self):
-        self._server = await asyncio.start_server(self._carry, "127.0.0.1", 0, backlog=1024)
-        self.url = f"http://127.0.0.1:{self._server.sockets[0].getsockname()[1]}"
+        self._server = await asyncio.start_server(
+            self._carry, "127.0.0.1", 0, backlog=1024, ssl=self._tls
+        )
+        scheme = "https" if self._tls else "http"
+        self.url = f"{scheme}://127.0.0.1:{self._server.sockets[0].getsockname()[1]}"
         return self
 
     async def __aexit__(self, *_):

@@ -1,6 +1,7 @@
 """HTTP/1.1 to one address, on httptools: importing aiohttp alone would double `midturn set`."""
 
 import asyncio
+import ssl
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from urllib.parse import urlsplit
@@ -67,6 +68,7 @@ class Transport:
         self._socket = address.removeprefix("unix:") if address.startswith("unix:") else None
         self._url = urlsplit("http://localhost" if self._socket else checked_url(address))
         self._headers = {"Host": self._url.netloc, **headers}
+        self._tls = ssl.create_default_context() if self._url.scheme == "https" else None
         self._idle: list[Exchange] = []
         self._probe: asyncio.Task[bool] | None = None
         self._closed = False
@@ -110,13 +112,12 @@ class Transport:
             if not (old.reader.at_eof() or old.writer.is_closing()):
                 return Exchange(old.reader, old.writer)
             old.hang_up()
-        url, secure = self._url, self._url.scheme == "https"
+        host, port = self._url.hostname, self._url.port or (443 if self._tls else 80)
         try:
             async with asyncio.timeout(PROBE_SECONDS):
                 if self._socket:
                     return Exchange(*await asyncio.open_unix_connection(self._socket))
-                port = url.port or (443 if secure else 80)
-                return Exchange(*await asyncio.open_connection(url.hostname, port, ssl=secure))
+                return Exchange(*await asyncio.open_connection(host, port, ssl=self._tls))
         except OSError as error:
             raise Undelivered(f"cannot reach {self.address} ({_cause(error)})") from error
 
@@ -173,6 +174,10 @@ def checked_url(address: str) -> str:
 
 
 def _cause(error: OSError) -> str:
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return f"{error.verify_message.rstrip('.')}; SSL_CERT_FILE can name certificates to trust"
+    if isinstance(error, ssl.SSLError) and error.reason == "WRONG_VERSION_NUMBER":
+        return "it does not speak TLS; try http://"
     if isinstance(error, ConnectionRefusedError | FileNotFoundError):
         return "nothing listens there"
     return error.strerror or str(error) or "timed out"
