@@ -3,8 +3,9 @@ import os
 
 import pytest
 
-from midturn.tools import search
+from midturn.tools import progress, search
 from midturn.tools.base import ToolError
+from tests.support.waiting import eventually
 
 
 async def test_grep_shows_matches_with_their_context(bench):
@@ -43,6 +44,41 @@ async def test_the_shortcuts_miss_no_match(bench):
     bench.put("f", "x\ncolor\nz\n")
     for pattern in ("colou?r", "colors*", "colors{0,1}", "absent|color", r"\Acolor", "[^x]{5}"):
         assert await bench.text("grep", pattern=pattern) == "f:2:color"
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    ["(?i)NEEDLE", "(?i:NEEDLE) ?", "(?i)thimble|(pin|NEED)le", "(?i)ſharp", "(?x) n e e"],
+)
+async def test_grep_finds_what_a_patterns_own_flags_allow(bench, pattern):
+    bench.put("f", "sharp needle")
+    assert await bench.text("grep", pattern=pattern) == "f:1:sharp needle"
+
+
+async def test_grep_ignores_case_beyond_ascii(bench):
+    bench.put("f", "DİYARBAKIR")
+    assert await bench.text("grep", pattern="diyar", ignore_case=True) == "f:1:DİYARBAKIR"
+
+
+async def test_a_slow_search_says_how_far_it_is(bench, monkeypatch):
+    for number in range(300):
+        bench.put(f"{number:03}", "a" * 60 * (number == 299) + "!")
+    monkeypatch.setattr(progress, "PAUSE", 0.01)
+    searching = asyncio.create_task(bench.call("grep", pattern="(a+)+$"))
+    await eventually(lambda: asyncio.sleep(0, "256 files so far\n" in bench.progress))
+    searching.cancel()
+    await asyncio.wait([searching])
+
+
+async def test_a_search_stops_at_a_whole_line_within_the_limit(bench):
+    bench.put("f", f"{'x' * 400}\n" * 200)
+    *lines, note = (await bench.text("grep", pattern="x", limit=200)).split("\n")
+    assert lines == [f"f:{number}:{'x' * 400}" for number in range(1, 127)]
+    assert "Stopped at 50 KiB" in note
+
+
+async def test_a_search_of_proc_enters_no_process(bench):
+    assert await bench.text("find", pattern="./*/environ", path="/proc") == "No matches."
 
 
 async def test_a_bad_pattern_is_explained(bench):

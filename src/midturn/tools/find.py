@@ -7,7 +7,6 @@ from msgspec import Meta
 from midturn.core.permission import Action
 from midturn.tools import files
 from midturn.tools.base import ToolContext, ToolOutput
-from midturn.tools.search import search
 from midturn.tools.typed import Arguments, Count, Folder, TypedTool
 from midturn.tools.workspace import Workspace
 
@@ -23,6 +22,8 @@ async def _assess(call: Find, workspace: Workspace) -> Action:
 
 
 async def _run(call: Find, context: ToolContext) -> ToolOutput:
+    from midturn.tools.search import search
+
     return await search(context, call.pattern, call.limit)
 
 

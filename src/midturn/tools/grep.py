@@ -8,7 +8,6 @@ from msgspec import Meta
 from midturn.core.permission import Action
 from midturn.tools import files
 from midturn.tools.base import ToolContext, ToolOutput
-from midturn.tools.search import search
 from midturn.tools.typed import Arguments, Count, Folder, TypedTool
 from midturn.tools.workspace import Workspace
 
@@ -28,6 +27,8 @@ async def _assess(call: Grep, workspace: Workspace) -> Action:
 
 
 async def _run(call: Grep, context: ToolContext) -> ToolOutput:
+    from midturn.tools.search import search
+
     pattern = re.escape(call.pattern) if call.literal else call.pattern
     return await search(context, call.glob, call.limit, (pattern, call.ignore_case, call.context))
 

@@ -9,6 +9,7 @@ from midturn.core.permission import Action
 from midturn.tools import files, images
 from midturn.tools.base import ToolContext, ToolError, ToolOutput
 from midturn.tools.files import MAX_BYTES, MAX_LINES
+from midturn.tools.progress import reporting
 from midturn.tools.typed import Arguments, Count, FilePath, TypedTool, said
 from midturn.tools.workspace import Workspace
 
@@ -37,7 +38,10 @@ async def _run(call: Read, context: ToolContext) -> ToolOutput:
         if b"\0" in head:
             raise OSError(f"it is binary or UTF-16 ({size:,} bytes), not UTF-8 text or an image")
         page = partial(_page, file, size, max(call.offset, 1), min(call.limit, MAX_LINES))
-        return said(page() if size <= SMALL else await files.in_thread(page))
+        if size <= SMALL:
+            return said(page())
+        async with reporting(context, lambda: f"{file.tell():,} bytes so far"):
+            return said(await files.in_thread(page))
 
 
 def _page(file: BinaryIO, size: int, first: int, limit: int) -> str:

@@ -97,7 +97,7 @@ class Launch:
             if self.enclosed:
                 raise ToolError(f"The command was not run: {problem}")
             return
-        if workspace.secret_pattern.match(str(workspace.root)):
+        if workspace.is_secret(str(workspace.root)):
             raise ToolError("The command was not run: the workspace is inside a secret folder")
         walls = walls_for(workspace, self._confinement)
         if MACOS:

@@ -1,7 +1,8 @@
 """The program behind `grep` and `find`: a process of its own, as a regex cannot be interrupted.
 
 It imports only the standard library, to start quickly. Its job comes as JSON on stdin, and the
-folder or file to search as an open descriptor.
+folder or file to search as an open descriptor. A line of its output that starts with NUL is no
+result, but the number of files so far.
 """
 
 import json
@@ -10,9 +11,10 @@ import re
 import stat
 import sys
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from itertools import groupby
 from operator import attrgetter
+from re import _parser as parser  # type: ignore[attr-defined]
 
 TYPE_CHECKING = False  # importing `typing` would slow the start
 if TYPE_CHECKING:
@@ -22,15 +24,16 @@ MAX_LINE = 500  # characters shown
 BLOCK = 64 * 1024  # bytes searched at once
 MAX_SEARCHED_LINE = 2 * 1024 * 1024
 MAX_IGNORE_FILE = 1024 * 1024
-NEVER_ENTERED = (".git", ".hg", ".svn", ".jj")
+FILES_A_REPORT = 256
+NEVER_ENTERED = frozenset((".git", ".hg", ".svn", ".jj"))
 OPEN = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 
 _GLOB_PARTS = re.compile(r"(?<![^/{,])\*\*+/|\*+|\[[!^]?+\]?+[^\]]*\]|\\.|.", re.DOTALL)
+_OF_THE_KERNEL = re.compile(r"/(?:proc(?:/\d+)?|sys|dev)/")  # a process's folder is secret too
 _MAY_CROSS_LINES = re.compile(r"\[\^|\\[sWDnAZxu0]|\(\?[a-zA-Z]*s|\n")
-# The first run of plain text, if no group, class, count or escape by number comes before it.
-_PLAIN_TEXT = re.compile(r"(?:\\[^xuUN\d]|[^\\(\[{])*?([A-Za-z0-9_ ]{4,})(?![*?{])")
 
-Rule = tuple[Callable[[str], object], bool]  # whether it matches a path; whether that ignores it
+Match = Callable[[str], object]
+Rule = tuple[Match, Match, bool]  # for a name, for a whole path, and whether a match is ignored
 
 
 def translate(glob: str, *, braces: bool = False) -> str:
@@ -72,8 +75,8 @@ def ignore_rules(text: str, base: str) -> list[Rule]:
         members = list(group)
         paths = "|".join(regex for _, anchored, regex in members if anchored) or "(?!)"
         names = "|".join(regex for _, anchored, regex in members if not anchored) or "(?!)"
-        whole = rf"(?s){re.escape(base)}(?:(?:{paths})|(?:[^/]*/(?=.))*+(?:{names}))"
-        rules.append((re.compile(whole).fullmatch, ignores))
+        regexes = re.compile(names, re.DOTALL), re.compile(f"{re.escape(base)}(?s:{paths})")
+        rules.append((regexes[0].fullmatch, regexes[1].fullmatch, ignores))
     return rules
 
 
@@ -86,48 +89,69 @@ def rules_in(file: str, base: str, folder: int | None = None) -> list[Rule]:
     return ignore_rules(data.decode("utf-8-sig", "surrogateescape"), base)
 
 
-def ignored(path: str, rules: list[Rule]) -> bool:
-    for matches, ignores in rules:
-        if matches(path):
+def ignored(name: str, path: str, rules: list[Rule]) -> bool:
+    for by_name, by_path, ignores in rules:
+        if by_name(name) or by_path(path):
             return ignores
     return False
 
 
 def walk(
-    folder: int, base: str, rules: list[Rule], secret: Callable[[str], object]
+    folder: int, base: str, rules: list[Rule], secrets: Container[str]
 ) -> Iterator[tuple[int, os.DirEntry[str], str]]:
     """Each entry with its folder and path, in order. No symlink is followed."""
     with os.scandir(folder) as listing:
         entries = sorted(listing, key=attrgetter("name"))
     rules = rules_in(".gitignore", base, folder) + rules
     for entry in entries:
-        is_folder = entry.is_dir(follow_symlinks=False)
-        path = f"{base}{entry.name}/" if is_folder else base + entry.name
-        if entry.name in NEVER_ENTERED or secret(path) or ignored(path, rules):
+        name, is_folder = entry.name, entry.is_dir(follow_symlinks=False)
+        if name in NEVER_ENTERED or f"{base}{name}/".casefold() in secrets:
+            continue
+        name += "/" if is_folder else ""
+        if ignored(name, path := base + name, rules):
             continue
         yield folder, entry, path
-        if is_folder and path not in ("/proc/", "/sys/", "/dev/"):
+        if is_folder and not _OF_THE_KERNEL.fullmatch(path):
             try:
                 inner = os.open(entry.name, OPEN | os.O_DIRECTORY, dir_fd=folder)
             except OSError:
                 continue
-            yield from walk(inner, path, rules, secret)
+            yield from walk(inner, path, rules, secrets)
             os.close(inner)
+
+
+def needles(parsed: "Any") -> list[str]:
+    """Texts of which each match of a parsed regex holds one. They are the longest to be had."""
+    choices = [[""]]
+    for literal, nodes in groupby(parsed, key=lambda node: node[0] is parser.LITERAL):
+        if literal:
+            choices.append(["".join(chr(code) for _, code in nodes)])
+            continue
+        for kind, value in nodes:
+            if kind is parser.BRANCH:
+                choices.append([text for branch in value[1] for text in needles(branch)])
+            elif kind is parser.SUBPATTERN and not value[1]:  # it turns no flag on
+                choices.append(needles(value[3]))
+    return max(choices, key=lambda texts: min(map(len, texts)))
 
 
 class Searcher:
     def __init__(self, pattern: str, ignore_case: bool, context: int) -> None:
-        self._search = re.compile(pattern, re.MULTILINE | re.IGNORECASE * ignore_case).search
-        # One search of a whole block is the quickest way to pass over it, if it gives the same.
-        self._may_match: Callable[[str], object] = self._search
-        if _MAY_CROSS_LINES.search(pattern):
-            self._may_match = lambda _: True
-        # And a search for plain text that is in every match is quicker still.
-        plain = _PLAIN_TEXT.match(pattern)
-        if plain and "|" not in pattern:
-            text = plain[1].lower() if ignore_case else plain[1]
-            self._may_match = lambda block: text in (block.casefold() if ignore_case else block)
-        self._context = context
+        regex = re.compile(pattern, re.MULTILINE | re.IGNORECASE * ignore_case)
+        self._search, self._context = regex.search, context
+        self._within_lines = not _MAY_CROSS_LINES.search(pattern)
+        self._any_case = bool(regex.flags & re.IGNORECASE)
+        self._needles = needles(parser.parse(pattern))
+        if self._any_case:
+            self._needles = [text.lower() if text.isascii() else "" for text in self._needles]
+
+    def _may_match(self, block: str) -> bool:
+        """Plain text is the quickest to look for, and then the regex in the whole block at once."""
+        if not self._any_case or block.isascii():  # beyond ASCII, only `re` knows its cases
+            folded = block.lower() if self._any_case else block
+            if not any(map(folded.__contains__, self._needles)):
+                return False
+        return not self._within_lines or bool(self._search(block))
 
     def lines(self, file: int, name: str) -> Iterator[tuple[str, bool]]:
         """The lines to show, each with whether it is a match."""
@@ -185,10 +209,12 @@ def results(job: "dict[str, Any]") -> Iterator[tuple[str, bool]]:
         yield from searcher.lines(top, job["path"].removeprefix(root))
         return
     rules = [rule for file, folder in job["ignore_files"] for rule in rules_in(file, folder)]
-    if any(ignored(base[: slash.end()], rules) for slash in re.finditer("/", base)):
+    if any(ignored(name[0], base[: name.end()], rules) for name in re.finditer("[^/]+/", base)):
         rules = []  # an ignored folder was asked for by name
     wanted = re.compile(job["glob"]).fullmatch
-    for folder, entry, path in walk(top, base, rules, re.compile(job["secret"]).match):
+    for seen, (folder, entry, path) in enumerate(walk(top, base, rules, set(job["secrets"])), 1):
+        if not seen % FILES_A_REPORT:
+            yield f"\0{seen}", False
         if not wanted(path, len(base)):
             continue
         if not searcher:

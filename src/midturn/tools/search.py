@@ -1,14 +1,20 @@
 """Running `scan` for a tool."""
 
 import asyncio
+import json
 import re
 from pathlib import Path
 
+from midturn.process.child import Child
+from midturn.process.lines import read_lines
+from midturn.process.pipes import Reader
 from midturn.tools import files
 from midturn.tools.base import ToolContext, ToolError, ToolOutput
 from midturn.tools.files import MAX_BYTES
 from midturn.tools.git import Repository
 from midturn.tools.programs import script
+from midturn.tools.progress import reporting
+from midturn.tools.scan import translate
 from midturn.tools.typed import said
 from midturn.tools.workspace import Workspace
 
@@ -18,15 +24,11 @@ TIMEOUT = 60  # seconds
 async def search(
     context: ToolContext, glob: str, limit: int, grep: tuple[str, bool, int] | None = None
 ) -> ToolOutput:
-    import json
-
-    from midturn.process.child import Child
-
     path, workspace = files.target(context), context.workspace
     job = {
         "path": path,
         "root": str(workspace.root),
-        "secret": "(?!)" if context.permission == "full" else workspace.secret_pattern.pattern,
+        "secrets": () if context.permission == "full" else workspace.folded_secrets,
         "ignore_files": _ignore_files(Path(path), workspace),
         "glob": _glob_regex(glob.removeprefix(f"{path}/")),
         "grep": grep,
@@ -38,28 +40,49 @@ async def search(
         child = await Child.spawn(
             script("scan"), cwd="/", env={}, stdin=True, pass_fds=[descriptor]
         )
-    output, note = b"", ""
+    child.stdin.write(json.dumps({**job, "descriptor": descriptor}).encode() + b"\n")
+    found = _Findings()
     try:
-        child.stdin.write(json.dumps({**job, "descriptor": descriptor}).encode() + b"\n")
-        async with asyncio.timeout(TIMEOUT):
-            while len(output) <= MAX_BYTES and (data := await child.stdout.read()):
-                output += data
-            if len(output) > MAX_BYTES:
-                output = output[: output.rfind(b"\n", 0, MAX_BYTES) + 1]
-                note = f"[Stopped at {MAX_BYTES // 1024} KiB. Narrow the search.]"
+        async with (
+            reporting(context, lambda: f"{found.files:,} files so far"),
+            asyncio.timeout(TIMEOUT),
+        ):
+            if not await found.read(child.stdout):
+                found.lines.append(f"[Stopped at {MAX_BYTES // 1024} KiB. Narrow the search.]")
             elif await child.wait():
                 raise ToolError(f"The search failed: {child.stderr_tail}")
     except TimeoutError:
-        note = f"[Stopped after {TIMEOUT} seconds. Use a simpler pattern, or a smaller folder.]"
+        found.lines.append(
+            f"[Stopped after {TIMEOUT} seconds. Use a simpler pattern, or a smaller folder.]"
+        )
     finally:
         await child.close(grace=0)
-    return said((output.decode(errors="replace") + note).removesuffix("\n") or "No matches.")
+    return said("\n".join(found.lines) or "No matches.")
+
+
+class _Findings:
+    def __init__(self) -> None:
+        self.lines: list[str] = []
+        self.files = 0
+
+    async def read(self, output: Reader) -> bool:
+        """False if there is more than may be shown."""
+        size = 0
+        async for lines in read_lines(output):
+            for line in lines:
+                if line.startswith(b"\0"):
+                    self.files = int(line[1:])
+                elif (size := size + len(line) + 1) > MAX_BYTES:
+                    return False
+                else:
+                    self.lines.append(line.decode(errors="replace"))
+        return True
 
 
 def _glob_regex(glob: str) -> str:
     """A glob matches at any depth, unless it starts with `./` or `/`; `!` turns it round."""
-    from midturn.tools.scan import translate
-
+    if not glob:
+        return "(?s).*"
     negated, glob = glob.startswith("!"), glob.removeprefix("!") or "*"
     depth = "" if glob.startswith(("./", "/")) else "(?:.*/)?"
     regex = f"{depth}{translate(glob.removeprefix('./').strip('/'), braces=True)}(?<!/)"

@@ -14,7 +14,7 @@ from midturn.tools import places
 from midturn.tools.git import Repository, expanded, resolved
 from midturn.tools.programs import trusted_path
 
-PROCESS_MEMORY = r"/proc/(?:\d+|kcore)"  # a process's environment holds the keys
+PROCESS_MEMORY = r"/proc/(?:\d+|kcore)/"  # a process's environment holds the keys
 _IN_NO_NAME = r"[\0\ud800-\udc7f\udd00-\udfff]"  # the system refuses even to look for these
 _SECRET = "it is one of midturn's own files, or may hold credentials"
 
@@ -49,12 +49,9 @@ class Workspace:
         return self.own_secrets + self._resolve_all(f"~/{name}" for name in places.CREDENTIALS)
 
     @cached_property
-    def secret_pattern(self) -> re.Pattern[str]:
-        """Matches the start of a resolved path that is secret."""
-        secrets = "|".join(re.escape(str(path)) for path in self.secrets)
-        skills = re.escape(str(self.skills))
-        # A file system may ignore letter case, so the secrets' names do.
-        return re.compile(rf"(?!{skills}(?:/|\Z))(?i:{PROCESS_MEMORY}|{secrets})(?:/|\Z)")
+    def folded_secrets(self) -> tuple[str, ...]:
+        """Each ends in a slash. A file system may ignore letter case, so these do."""
+        return tuple(f"{path}".casefold().rstrip("/") + "/" for path in self.secrets)
 
     @cached_property
     def skills(self) -> Path:
@@ -107,9 +104,15 @@ class Workspace:
         """`path` made absolute, with its symlinks left as they are."""
         return expanded(path, self.root, self.environ)
 
+    def is_secret(self, resolved_path: str) -> bool:
+        folded = f"{resolved_path}/".casefold()
+        if folded.startswith(self.folded_secrets):
+            return not f"{resolved_path}/".startswith(f"{self.skills}/")
+        return folded.startswith("/proc/") and bool(re.match(PROCESS_MEMORY, folded))
+
     def reading(self, path: str, verb: str = "read") -> Action:
         target = self._resolve(path)
-        if self.secret_pattern.match(target):
+        if self.is_secret(target):
             return self._action("secret", verb, target, _SECRET)
         return self._action("read", verb, target)
 
@@ -128,7 +131,7 @@ class Workspace:
         foreign_skill = real.is_relative_to(self.skills) and not self.root.is_relative_to(
             self.skills
         )
-        if foreign_skill or self.secret_pattern.match(target):
+        if foreign_skill or self.is_secret(target):
             return self._action("secret", verb, target, _SECRET)
         why = self._why_beyond(real)
         return self._action("beyond" if why else "edit", verb, target, why)
