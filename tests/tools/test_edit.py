@@ -33,6 +33,8 @@ async def edited(bench, data, *pairs, **options):
         (b"a  \nb\t\r\nc\n", "a\nb\nc", "a\nB\nc", b"a  \nB\t\r\nc\n"),
         (b"a\nb\n", "a  \nb", "a  \nc", b"a\nc\n"),
         ("x “q” — y\u00a0z".encode(), 'x "q" - y z', 'X "q" - y Z', "X “q” — y\u00a0Z".encode()),
+        ("“né” 日本\r\n".encode(), '"né" 日本\n', '"nè" 日木\n', "“nè” 日木\r\n".encode()),
+        (b'"a" "b"\n', "“a” “b”", "“c” “b” —", '"c" "b" —\n'.encode()),
         ('"q" “q”'.encode(), '"q"', "r", "r “q”".encode()),
     ],
 )

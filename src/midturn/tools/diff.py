@@ -1,7 +1,7 @@
 """Changes to a text: applying them, and showing them in time that a large file does not add to."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import AnyStr, Generic, NamedTuple
 
 from midturn.core.messages import well_formed
 
@@ -9,22 +9,33 @@ CONTEXT = 3  # lines
 MAX_COMPARED_LINES = 2000  # in one run of changes
 MAX_DIFF = 64 * 1024  # characters
 MAX_LINE = 2000
+PIECE = 1024 * 1024
 CUT = "[The rest of the change is not shown.]\n"
 
 
-class Change(NamedTuple):
+class Change(NamedTuple, Generic[AnyStr]):
     start: int
     end: int
-    text: str
+    text: AnyStr
 
 
-def applied(text: str, changes: Sequence[Change], start: int = 0, end: int | None = None) -> str:
+def applied(
+    text: AnyStr, changes: Sequence[Change[AnyStr]], start: int = 0, end: int | None = None
+) -> AnyStr:
     """`text[start:end]` with `changes`, which are in order and apart."""
-    parts = []
-    for change in changes:
-        parts += [text[start : change.start], change.text]
+    return text[:0].join(pieces(text, changes, start, len(text) if end is None else end))
+
+
+def pieces(
+    text: AnyStr, changes: Sequence[Change[AnyStr]], start: int, end: int
+) -> Iterator[AnyStr]:
+    """The same, without a copy of a large text."""
+    nothing: Change[AnyStr] = Change(end, end, text[:0])
+    for change in [*changes, nothing]:
+        for at in range(start, change.start, PIECE):
+            yield text[at : min(at + PIECE, change.start)]
+        yield change.text
         start = change.end
-    return "".join([*parts, text[start:end]])
 
 
 def lines_of(text: str) -> list[str]:
@@ -33,12 +44,13 @@ def lines_of(text: str) -> list[str]:
     return [f"{line}\n" for line in whole] + [last] * bool(last)
 
 
-def common_start(old: Sequence[str], new: Sequence[str]) -> int:
+def common_start(old: Sequence[AnyStr], new: Sequence[AnyStr]) -> int:
     unequal = (index for index, (a, b) in enumerate(zip(old, new, strict=False)) if a != b)
     return next(unequal, min(len(old), len(new)))
 
 
-def unified(name: str, text: str, changes: Sequence[Change]) -> str:
+def unified(name: str, text: AnyStr, changes: Sequence[Change[AnyStr]]) -> str:
+    """Of a file's bytes, only those near a change are decoded."""
     shown, size = [f"--- a/{name}\n+++ b/{name}\n"], 0
     for line in _diff_lines(text, changes):
         if (size := size + len(line)) > MAX_DIFF:
@@ -48,13 +60,17 @@ def unified(name: str, text: str, changes: Sequence[Change]) -> str:
     return well_formed("".join(shown))
 
 
-def _diff_lines(text: str, changes: Sequence[Change]) -> Iterator[str]:
+def _diff_lines(text: AnyStr, changes: Sequence[Change[AnyStr]]) -> Iterator[str]:
     from difflib import SequenceMatcher
 
     position = line = growth = 0
-    for start, end, nearby in _windows(text, changes):
-        position, line = start, line + text.count("\n", position, start)
-        old, new = lines_of(text[start:end]), lines_of(applied(text, nearby, start, end))
+    newline = b"\n" if isinstance(text, bytes) else "\n"
+    for start, end, nearby in _windows(text, changes, newline):
+        position, line = start, line + text.count(newline, position, start)
+        old, new = (
+            lines_of(side.decode(errors="surrogateescape") if isinstance(side, bytes) else side)
+            for side in (text[start:end], applied(text, nearby, start, end))
+        )
         same = max(common_start(old, new) - CONTEXT, 0)
         a, b = (lines[same : same + MAX_COMPARED_LINES] for lines in (old, new))
         for hunk in SequenceMatcher(None, a, b).get_grouped_opcodes(CONTEXT):
@@ -69,15 +85,17 @@ def _diff_lines(text: str, changes: Sequence[Change]) -> Iterator[str]:
         growth += len(new) - len(old)
 
 
-def _windows(text: str, changes: Sequence[Change]) -> Iterator[tuple[int, int, list[Change]]]:
+def _windows(
+    text: AnyStr, changes: Sequence[Change[AnyStr]], newline: AnyStr
+) -> Iterator[tuple[int, int, list[Change[AnyStr]]]]:
     """Runs of whole lines, each with the changes in it and their context."""
     start = end = 0
-    nearby: list[Change] = []
+    nearby: list[Change[AnyStr]] = []
     for change in changes:
         if not nearby or change.start >= end:
             above = change.start + 1
             for _ in range(CONTEXT + 1):
-                above = text.rfind("\n", 0, max(above - 1, 0)) + 1
+                above = text.rfind(newline, 0, max(above - 1, 0)) + 1
             if nearby and above > end:
                 yield start, end, nearby
                 nearby = []
@@ -85,7 +103,7 @@ def _windows(text: str, changes: Sequence[Change]) -> Iterator[tuple[int, int, l
         nearby.append(change)
         end = change.end
         for _ in range(CONTEXT + 1):
-            end = text.find("\n", end) + 1 or len(text)
+            end = text.find(newline, end) + 1 or len(text)
     if nearby:
         yield start, end, nearby
 

@@ -9,11 +9,10 @@ import msgspec
 from msgspec import Meta
 from msgspec.structs import replace
 
-from midturn.core.messages import well_formed
 from midturn.core.permission import Action
 from midturn.tools import files
 from midturn.tools.base import ToolContext, ToolError, ToolOutput
-from midturn.tools.diff import Change, applied, unified
+from midturn.tools.diff import Change, applied, pieces, unified
 from midturn.tools.matching import Document
 from midturn.tools.typed import Arguments, FilePath, TypedTool, said, tidied
 from midturn.tools.workspace import Workspace
@@ -57,32 +56,32 @@ async def _run(call: Edit, context: ToolContext) -> ToolOutput:
     def edit() -> ToolOutput:
         with files.changing(path), files.explained("edit", path, workspace):
             text, changes, diff = _planned(call, path, workspace)
-            files.replace(path, applied(text, changes).encode(errors="surrogateescape"))
+            files.replace(path, pieces(text, changes, 0, len(text)))
         return said(f"Edited {workspace.shown(path)}.", diff=diff)
 
     return await files.in_thread(edit)
 
 
-def _planned(call: Edit, path: str, workspace: Workspace) -> tuple[str, list[Change], str]:
+def _planned(call: Edit, path: str, workspace: Workspace) -> tuple[bytes, list[Change[bytes]], str]:
     """The file's text, the changes to it, and their diff."""
     with files.explained("edit", path, workspace), files.opened_file(path) as (file, size):
         if size > MAX_SIZE:
             raise OSError(f"it is over {MAX_SIZE // 2**20} MiB; use bash")
-        text = file.read().decode(errors="surrogateescape")
+        text = file.read()
     changes = _changes(text, call.edits)
     if all(text[start:end] == new for start, end, new in changes):
         raise ToolError("Nothing was changed: new_text gives what the file already has.")
     return text, changes, unified(workspace.shown(path), text, changes)
 
 
-def _changes(text: str, edits: list[Replacement]) -> list[Change]:
+def _changes(text: bytes, edits: list[Replacement]) -> list[Change[bytes]]:
     document = Document(text)
-    if not text.endswith("\n") and any(edit.old_text.endswith("\n") for edit in edits):
+    if not text.endswith(b"\n") and any(edit.old_text.endswith("\n") for edit in edits):
         # The last line may be quoted with the end that it lacks.
         document = Document(text + document.line_end(len(text)))
     matches = []
     for index, edit in enumerate(edits):
-        old, new = well_formed(edit.old_text), well_formed(edit.new_text)
+        old, new = edit.old_text.encode(errors="replace"), edit.new_text.encode(errors="replace")
         try:
             found = document.changes(old, new, everywhere=edit.replace_all)
         except ToolError as error:
@@ -97,7 +96,7 @@ def _changes(text: str, edits: list[Replacement]) -> list[Change]:
     changes = [change for match, _ in matches for change in match]
     last, _ = matches[-1]
     if last[-1].end > len(text):
-        tail = re.sub(r"\r?\n\Z", "", applied(document.text, last, last[0].start))
+        tail = re.sub(rb"\r?\n\Z", b"", applied(document.text, last, last[0].start))
         changes[-len(last) :] = [Change(last[0].start, len(text), tail)]
     return changes
 

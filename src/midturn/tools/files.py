@@ -6,7 +6,7 @@ import errno
 import os
 import stat
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import BinaryIO, TypeVar
 
 from midturn.core.messages import well_formed
@@ -89,7 +89,7 @@ def opened_file(path: str) -> Iterator[tuple[BinaryIO, int]]:
             yield file, status.st_size
 
 
-def replace(path: str, data: bytes) -> None:
+def replace(path: str, pieces: Iterable[bytes]) -> None:
     """Give the resolved `path` this content, all at once, keeping its mode and owner."""
     with _parent(path, create=True) as (folder, name):
         try:
@@ -106,7 +106,7 @@ def replace(path: str, data: bytes) -> None:
             with os.fdopen(
                 os.open(draft, flags, 0o600 if old else 0o666, dir_fd=folder), "wb"
             ) as file:
-                file.write(data)
+                file.writelines(pieces)
                 file.flush()
                 if old:
                     with contextlib.suppress(OSError):  # only root may give a file away

@@ -34,7 +34,7 @@ async def _run(call: Write, context: ToolContext) -> ToolOutput:
         data = call.content.encode(errors="replace")
         with files.changing(path), files.explained("write", path, workspace):
             diff = _diff(path, call.content, workspace)
-            files.replace(path, data)
+            files.replace(path, [data])
         return said(f"Wrote {len(data)} bytes to {workspace.shown(path)}.", diff=diff)
 
     return await files.in_thread(write)

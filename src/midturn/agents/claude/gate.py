@@ -116,11 +116,11 @@ def _hook(decision: str, **more: object) -> Json:
     return {"hookSpecificOutput": output}
 
 
-def _changes(text: str, arguments: Json) -> list[Change]:
+def _changes(text: str, arguments: Json) -> list[Change[str]]:
     if not (old := arguments.get("old_string")):
         new = arguments.get("content", arguments.get("new_string"))
         return [] if new is None else [Change(0, len(text), new)]
-    changes: list[Change] = []
+    changes: list[Change[str]] = []
     start = text.find(old)
     while start >= 0 and (arguments.get("replace_all") or not changes):
         changes.append(Change(start, start + len(old), arguments["new_string"]))
