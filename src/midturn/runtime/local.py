@@ -130,7 +130,7 @@ class LocalRuntime(Runtime):
     ) -> Status:
         from midturn.session import opening
 
-        state = (await self.store.dump(await self.find(session))).state
+        state = await self.store.state(await self.find(session))
         return await self.status(await opening.fork(self.services, state, entry, name))
 
     async def status(self, session: str) -> Status:
