@@ -2,8 +2,6 @@
 
 import asyncio
 import os
-import shutil
-import ssl
 import subprocess
 import sys
 
@@ -11,9 +9,9 @@ import pytest
 from aiohttp import web
 
 from tests.support.cli import real
+from tests.support.tls import self_signed
 
 pytestmark = pytest.mark.slow
-REQUEST = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
 
 
 async def test_a_model_is_reached_over_tls_only_with_a_trusted_certificate(
@@ -23,13 +21,7 @@ async def test_a_model_is_reached_over_tls_only_with_a_trusted_certificate(
         event = '{"choices": [{"delta": {"content": "hello"}, "finish_reason": "stop"}]}'
         return web.Response(text=f"data: {event}\n\n", content_type="text/event-stream")
 
-    if not shutil.which("openssl"):
-        pytest.skip("openssl is not installed")
-    key, certificate = tmp_path / "key", tmp_path / "certificate"
-    command = ["openssl", *REQUEST.split(), "-keyout", key, "-out", certificate]
-    subprocess.run(command, check=True, capture_output=True)
-    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    context.load_cert_chain(certificate, key)
+    context, certificate = self_signed(tmp_path)
     loop = asyncio.get_running_loop()
     async with await loop.create_server(web.Server(answer), "127.0.0.1", 0, ssl=context) as model:
         url = f"https://127.0.0.1:{model.sockets[0].getsockname()[1]}"
