@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 import midturn
-from midturn.testing import Failure, Hold, Reply
+from midturn.testing import Failure, Hold, Reply, Usage
 from tests.support.sessions import LS, ask, outline, stored_events
 
 SMALL = "[providers.chat.models.small]\ncontext_window = 8000"
@@ -60,6 +60,14 @@ async def test_a_switch_to_a_smaller_window_needs_only_the_new_model(session, se
     assert {request.model for request in pieces} == {"small"} and len(pieces) > 4
     assert all(any(f"part {number} " in piece.text for piece in pieces) for number in range(6))
     assert "THE SUMMARY" in last.text and "the latest" in last.text
+
+
+async def test_a_step_that_reports_a_full_window_is_followed_by_a_compaction(session, server):
+    await session.reconfigure(model="chat/small")
+    await ask(session)
+    server.script(Reply(calls=[LS], usage=Usage(input=7000)))
+    await ask(session)
+    assert [is_summary(request) for request in server.requests] == [False, False, True, False]
 
 
 async def test_an_overflow_is_compacted_and_retried_once(session, server):

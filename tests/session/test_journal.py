@@ -2,6 +2,8 @@ import pytest
 
 import midturn
 from midturn.session import journal
+from midturn.testing import Call, Reply
+from midturn.tools import read
 from tests.support.sessions import WRITE, ask, held_turn, outline, results, until
 
 
@@ -67,3 +69,31 @@ async def test_an_owner_behind_the_fence_starts_no_tool(runtime, session, server
     with pytest.raises(midturn.NotOwner):
         await turn.result()
     assert list(project.iterdir()) == []
+
+
+async def test_a_step_that_only_reads_takes_one_commit(session, server, project, disk, monkeypatch):
+    monkeypatch.setattr(journal, "SOON_SECONDS", 60)
+    (project / "file").write_text("text")
+    commits = []
+    disk.full = commits.append
+    step = Reply(calls=[Call("read", {"path": "file"})])
+    server.script("none", step, step, step, "three")
+    await ask(session)
+    without_steps = len(commits)
+    await ask(session)
+    assert len(commits) == 2 * without_steps + 3
+    assert "text" in server.requests[-1].results[-1].text
+
+
+async def test_a_read_that_takes_long_is_stored_as_started_meanwhile(
+    session, server, project, monkeypatch
+):
+    async def slowly(arguments, context, run=read.TOOL.run):
+        await until(session, "tool_start")
+        return await run(arguments, context)
+
+    (project / "file").write_text("text")
+    monkeypatch.setattr(read.TOOL, "run", slowly)
+    server.script(Reply(calls=[Call("read", {"path": "file"})]), "done")
+    await ask(session)
+    assert not server.requests[-1].results[-1].is_error

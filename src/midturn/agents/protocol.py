@@ -134,8 +134,8 @@ class Host(Protocol):
 
     async def run_hook(self, hook: H) -> H: ...
 
-    async def save_point(self) -> bool:
-        """The step is over. True when steering was placed, which a stateless agent must answer."""
+    async def save_point(self) -> None:
+        """The step is over, so what was pending can enter the conversation."""
 
     async def report(self, event: Notice | Retry | ConfigDrifted) -> None:
         """Store an event. After a drift, the session delivers that key again."""

@@ -23,7 +23,8 @@ class Budget:
         limit = policy.cost_limit
         if limit is None or state.economized_at == limit:
             return
-        if state.cost < limit:
+        await self._journal.flush()  # the last reply's cost
+        if (state := self._journal.state).cost < limit:
             await self._warn_if_unpriced(state.active)
             return
         reason = f"the session has cost ${state.cost:.4g}, and its limit is ${limit:g}"

@@ -30,8 +30,8 @@ class Compactor:
         self._given_up: tuple[int, str | None] | None = None
         self._window: tuple[object, int | None] = (None, None)
 
-    async def compact_if_full(self, newest: Sequence[Message]) -> None:
-        """`newest` may not be in the tree yet.
+    async def compact_if_full(self, reported: int, newest: Sequence[Message]) -> None:
+        """The last step may not be stored yet: its reply `reported` tokens, and it added `newest`.
 
         A failure is a notice: the request may fit after all, and if not, it says so itself.
         """
@@ -43,7 +43,7 @@ class Compactor:
         if (window := await self._window_now()) is None:
             return
         limit = window - min(policy.reserve_tokens, window // 4)
-        if journal.context.tokens() + estimate_tokens(newest) > limit:
+        if max(journal.context.tokens(), reported) + estimate_tokens(newest) > limit:
             await journal.flush()
         if journal.context.tokens() <= limit or not _cut(journal.context.messages, 0):
             return

@@ -25,8 +25,13 @@ class Gate:
     def asking(self) -> bool:
         return bool(self._answers)
 
-    async def admit(self, call: ToolCall, action: Action, preset: str | None) -> None:
-        """Return once the call is stored as started, and may still start. Raises `Vetoed`."""
+    async def admit(
+        self, call: ToolCall, action: Action, preset: str | None, *, harmless: bool
+    ) -> None:
+        """Return once the call is stored as started, and may still start. Raises `Vetoed`.
+
+        A `harmless` call leaves no trace for a crash to account for, so it waits for no disk.
+        """
         approved = started = False
         while True:  # every await lets the permission change, so the last ruling follows them all
             ruling, reason = rule(self._journal.state, call, action)
@@ -36,6 +41,9 @@ class Gate:
                 approved = await self._ask(ApprovalRequested(new_id(), call, action, preset))
             elif started:
                 return
+            elif harmless and not self._journal.committing:  # that may be a tightening
+                started = True
+                await self._journal.soon(lambda draft: mark_started(draft, call, action.summary))
             else:
                 async with self._journal.edit() as draft:
                     if started := rule(draft.state, call, action)[0] == ruling:

@@ -63,7 +63,8 @@ class SessionHost:
         self._journal, self._kit, self._live = journal, kit, live
         self._hooks, self._gate, self._compactor, self._budget = hooks, gate, compactor, budget
         self._reply_id = self._step_id = new_id()
-        self._results: list[ToolResult] = []  # of the latest reply
+        self._reply = AssistantMessage(())  # the latest
+        self._results: list[ToolResult] = []  # of its calls
         self.served = journal.state.effective  # by the latest step
         self.system_prompt: str | None = None  # a hook's, for this turn
         self.told: str | None = None  # where the open prompt ends, until the agent shows it heard
@@ -83,7 +84,8 @@ class SessionHost:
     async def begin_step(self, served: Config | None = None) -> Step:
         journal, kit = self._journal, self._kit
         if served is None:
-            await self._compactor.compact_if_full(self._results)
+            reply = self._reply
+            await self._compactor.compact_if_full(reply.usage.tokens, [reply, *self._results])
         self._step_id = self._reply_id
         while True:
             async with journal.edit() as draft:
@@ -123,7 +125,8 @@ class SessionHost:
     async def record(self, message: AssistantMessage | ToolResult) -> None:
         if isinstance(message, AssistantMessage):
             entry = MessageEntry(message, id=self._reply_id)
-            self._step_id, self._reply_id, self._results = self._reply_id, new_id(), []
+            self._step_id, self._reply_id = self._reply_id, new_id()
+            self._reply, self._results = message, []
         else:
             self._results.append(message := _storable(message))
             entry = MessageEntry(message)
@@ -152,7 +155,9 @@ class SessionHost:
             call = replace(call, arguments=hook.call.arguments)
         action = await assess(call)
         policy = self._kit.environment.policy(self._journal.state.policy)
-        await self._gate.admit(call, action, policy.after_plan if action.reach == "plan" else None)
+        preset = policy.after_plan if action.reach == "plan" else None
+        reads_a_file = self._stateless() and action.reach == "read" and action.path is not None
+        await self._gate.admit(call, action, preset, harmless=reads_a_file)
         self._check_offered(call)
         return Grant(self._occasion(call), call, action, self.permission)
 
@@ -174,25 +179,22 @@ class SessionHost:
             occasion = f"{state.id}/{state.leaf}"
         return await self._hooks.run(hook, state.active.agent, occasion)
 
-    async def save_point(self) -> bool:
-        steered = False
+    async def save_point(self) -> None:
+        goes_on = not all(result.terminate for result in self._results)
+        # Another agent took its steering at once. After a last step, the turn looks for more.
+        steerable = goes_on and self._stateless()
 
         def write(draft: Draft) -> None:
-            nonlocal steered
             if not draft.open_calls:
                 steps.place_pending(draft)
-                if self._stateless():
+                if steerable:
                     policy = self._kit.environment.policy(draft.state.policy)
-                    steered = steps.release(draft, "steer", policy.steering)
+                    steps.release(draft, "steer", policy.steering)
                 draft.emit(SavePoint())
 
-        if goes_on := not all(result.terminate for result in self._results):
-            await self._journal.soon(write)
-        else:
-            await self._journal.must(write)
-        if goes_on or steered:
+        await self._journal.soon(write)
+        if goes_on:
             await self._budget.check()
-        return steered
 
     async def report(self, event: Notice | Retry | ConfigDrifted) -> None:
         if isinstance(event, ConfigDrifted) and (delivery := self._live.delivery):

@@ -32,8 +32,12 @@ class Journal:
         self.on_lost: Callable[[], object] = lambda: None  # another process has the lease now
         self._open_calls = _unanswered(context) if self.state.phase == "turn" else []
         self._owed: list[Callable[[Draft], None]] = []
-        self._paying = 0  # how many of those the commit in flight holds
+        self._due: asyncio.TimerHandle | None = None  # when those are stored at the latest
         self._lock = asyncio.Lock()
+
+    @property
+    def committing(self) -> bool:
+        return self._lock.locked()
 
     @asynccontextmanager
     async def edit(self) -> AsyncIterator[Draft]:
@@ -50,9 +54,11 @@ class Journal:
         except BaseException:
             self._lock.release()
             raise
+        if self._due:
+            self._due.cancel()
+            self._due = None
         if draft.changed:
-            self._paying = owed
-            await uninterrupted(self._store(draft))
+            await uninterrupted(self._store(draft, owed))
         else:
             del self._owed[:owed]
             self._lock.release()
@@ -65,12 +71,12 @@ class Journal:
     async def soon(self, write: Callable[[Draft], None]) -> None:
         """Like `must`, but it shares the caller's next commit, if that comes in a moment.
 
-        So a step takes two commits, not five. An observer must get its say in between.
+        So a step takes one or two commits, not five. An observer must get its say in between.
         """
         if self.observers or self.closed:
             return await self.must(write)
         self._owed.append(write)
-        asyncio.get_running_loop().call_later(SOON_SECONDS, self._pay)
+        self._pay_in(SOON_SECONDS)
         return None
 
     async def flush(self) -> None:
@@ -86,7 +92,7 @@ class Journal:
             self.closed = True
         self.feed.close()
 
-    async def _store(self, draft: Draft) -> None:
+    async def _store(self, draft: Draft, owed: int) -> None:
         try:
             await self.store.commit(draft.commit(), self.fence)
         except NotOwner:
@@ -94,13 +100,12 @@ class Journal:
             self.on_lost()
             raise
         except StoreError:
-            asyncio.get_running_loop().call_later(RETRY_SECONDS, self._pay)
+            self._pay_in(RETRY_SECONDS)
             raise
         else:
-            del self._owed[: self._paying]
+            del self._owed[:owed]
             self._believe(draft)
         finally:
-            self._paying = 0
             self._lock.release()
         await self.observers.tell(draft.events)
 
@@ -111,10 +116,10 @@ class Journal:
             self.context.add(entry)
         self.feed.publish(draft.events)
 
-    def _pay(self) -> None:
-        """Store what is owed, unless a commit has taken it up. A failure is the next caller's."""
-        if len(self._owed) > self._paying and not self.closed:
-            spawn(self.flush())
+    def _pay_in(self, seconds: float) -> None:
+        """Store what is owed then, unless a commit takes it up. A failure is the next caller's."""
+        loop = asyncio.get_running_loop()
+        self._due = self._due or loop.call_later(seconds, lambda: spawn(self.flush()))
 
 
 def _unanswered(context: Context) -> list[ToolCall]:

@@ -59,5 +59,5 @@ class NativeRunner:
             step, reply = await self._replies.next()
             await host.record(reply)
             results = await self._calls.run(reply, step.tools)
-            steered = await host.save_point()
-            more = steered or not all(result.terminate for result in results)
+            await host.save_point()
+            more = not all(result.terminate for result in results)
