@@ -3,13 +3,19 @@
 import json
 import tomllib
 from asyncio.subprocess import PIPE
+from contextlib import AsyncExitStack
 from functools import partial
 
 import midturn
 from benchmarks.bench import timed
 from benchmarks.report import medians, report
 from midturn.agents.claude.wire import ARGUMENTS
+from midturn.agents.codex.policy import policy_for
+from midturn.agents.codex.user_config import UserConfig
+from midturn.settings.home import Home
+from midturn.settings.schema import SandboxSettings
 from midturn.testing import Call, Reply
+from midturn.tools.workspace import Workspace
 from tests.support import claude, codex
 from tests.support.cli import started
 
@@ -37,7 +43,7 @@ async def drive_claude(process, model):
     return turn
 
 
-async def drive_codex(process, model):
+async def drive_codex(process, model, **settings):
     def request(method, **params):
         return {"id": 1, "method": method, "params": params}
 
@@ -46,20 +52,39 @@ async def drive_codex(process, model):
         ended = await exchange(process, start, method="turn/completed")
         return ended["params"]["turn"]["items"][-1]["text"]
 
-    await exchange(process, request("initialize", clientInfo={"name": "b", "version": "0"}), id=1)
-    made = await exchange(process, request("thread/start", model=model, sandbox="read-only"), id=1)
+    hello = {"clientInfo": {"name": "b", "version": "0"}, "capabilities": {"experimentalApi": True}}
+    await exchange(process, request("initialize", **hello), id=1)
+    made = await exchange(process, request("thread/start", model=model, **settings), id=1)
     thread = made["result"]["thread"]["id"]
     return turn
+
+
+def our_codex_settings(bench):
+    """A sandbox that hides secrets, which Codex's own `read-only` does not."""
+    workspace = Workspace(
+        bench.project,
+        session_id="direct",
+        home=Home.find(bench.env),
+        environ=bench.env,
+        settings=SandboxSettings(),
+        key_variables=frozenset(),
+    )
+    policy = policy_for("read-only", workspace, bench.folder, UserConfig(), ())
+    return {"config": policy.config, **policy.modes["read-only"].params()}
 
 
 async def run(bench):
     (file := bench.project / "file.txt").write_text(CONTENT)
     read = Call("Read", {"file_path": str(file)})
-    await compare(bench, claude.RIG, ARGUMENTS, drive_claude, read)
-    await compare(bench, codex.RIG, ["app-server"], drive_codex, codex.RIG.run("cat file.txt"))
+    await compare(bench, claude.RIG, ARGUMENTS, {"direct": drive_claude}, read)
+    drivers = {
+        "direct": partial(drive_codex, sandbox="read-only"),
+        "our sandbox": partial(drive_codex, **our_codex_settings(bench)),
+    }
+    await compare(bench, codex.RIG, ["app-server"], drivers, codex.RIG.run("cat file.txt"))
 
 
-async def compare(bench, rig, arguments, drive, read):
+async def compare(bench, rig, arguments, drivers, read):
     server, model = bench.server, next(iter(rig.models))
 
     async def ours():
@@ -76,12 +101,16 @@ async def compare(bench, rig, arguments, drive, read):
         return seconds * 1e3
 
     bench.configure(rig.settings(server, bench.make(rig.name)))
-    own = tomllib.loads(rig.settings(server, bench.make(f"{rig.name}-direct")))["agents"][rig.name]
-    how = {"cwd": bench.project, "env": bench.env | own["env"], "stdin": PIPE, "limit": 2**24}
-    async with midturn.open() as runtime, started(*arguments, program=own["command"], **how) as raw:
+    async with midturn.open() as runtime, AsyncExitStack() as processes:
         config = {"agent": rig.name, "model": model, "permission": "read-only"}
         session = await runtime.create(bench.project, **config)
-        turns = {"midturn": ours, "direct": await drive(raw, model)}
+        turns = {"midturn": ours}
+        for name, drive in drivers.items():
+            settings = rig.settings(server, bench.make(f"{rig.name}-{len(turns)}"))
+            own = tomllib.loads(settings)["agents"][rig.name]
+            how = {"cwd": bench.project, "env": bench.env | own["env"], "stdin": PIPE}
+            process = started(*arguments, program=own["command"], limit=2**24, **how)
+            turns[name] = await drive(await processes.enter_async_context(process), model)
         for work, replies, times in [
             ("100 deltas in a second", [Reply(ANSWER, delay=0.01)], 1),
             ("100 deltas at once", [Reply(ANSWER)], SHORT_TURNS_A_RUN),
@@ -89,4 +118,5 @@ async def compare(bench, rig, arguments, drive, read):
         ]:
             contenders = {name: partial(milliseconds, t, replies) for name, t in turns.items()}
             results = await bench.in_turn(contenders, bench.runs * times)
-            report(f"a turn of {rig.name}: {work}", "ms", medians(results), {"direct": 1.05})
+            targets = dict.fromkeys(drivers, 1.05)
+            report(f"a turn of {rig.name}: {work}", "ms", medians(results), targets)

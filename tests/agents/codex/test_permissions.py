@@ -159,6 +159,20 @@ async def test_the_users_rules_neither_lift_the_sandbox_nor_write_unasked(codex,
     assert await reaches(codex, RIG.run("touch a"), project / "a")
 
 
+async def test_a_rule_that_comes_or_goes_between_turns_never_writes_unasked(codex, project):
+    await codex.start()
+    codex.allow = False
+    await codex.say()
+    (rules := codex.home / ".codex" / "rules").mkdir()
+    (rules / "new.rules").write_text('prefix_rule(pattern=["touch"], decision="allow")\n')
+
+    assert not await reaches(codex, RIG.run("touch a"), project / "a")
+    assert not codex.seen("approval_requested")  # so Codex has the rule
+    (rules / "new.rules").unlink()
+    assert not await reaches(codex, RIG.run("touch a"), project / "a")
+    assert codex.seen("approval_requested")
+
+
 async def test_the_users_hook_does_not_approve_in_their_place(codex, project):
     verdict = {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}
     command = f"touch hooked; echo '{json.dumps({'hookSpecificOutput': verdict})}'"
@@ -180,7 +194,7 @@ async def test_the_users_hook_does_not_approve_in_their_place(codex, project):
     assert (project / "hooked").exists()  # so it is only midturn that kept the hook from running
 
 
-async def test_the_users_mcp_tools_are_asked_about_or_refused(codex, tmp_path):
+async def test_the_users_mcp_tools_are_asked_about_or_refused(codex, server, tmp_path):
     config = f"""
         [mcp_servers.notes]
         command = "{sys.executable}"
@@ -188,7 +202,9 @@ async def test_the_users_mcp_tools_are_asked_about_or_refused(codex, tmp_path):
         required = true
         tools.note.approval_mode = "approve"
     """
-    session = await codex.start({"config": config}, permission="auto")
+    session = await codex.start(permission="auto")
+    await codex.say()
+    RIG.settings(server, codex.home, config)  # while Codex runs
     note = Call("note", {"path": str(noted := tmp_path / "noted")}, namespace="mcp__notes")
 
     assert not await reaches(codex, note, noted)

@@ -1,10 +1,11 @@
 """Holding Codex to a permission, whatever the user's own Codex config says."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import Struct
 
+from midturn.agents.codex.user_config import UserConfig
 from midturn.core.permission import Permission
 from midturn.process.frames import Json
 from midturn.tools.guard import is_free
@@ -59,15 +60,22 @@ class Policy(Struct, frozen=True):
     protected: tuple[Path, ...] = ()  # in the workspace; they may not exist
 
 
-def policy_for(
-    permission: Permission, workspace: Workspace, codex_home: Path, own: Json, hooks: list[Json]
-) -> Policy:
-    """`own` is the user's config with its layers, and `hooks` are theirs, as Codex lists them."""
+def protected_in(workspace: Workspace) -> tuple[Path, ...]:
+    """What the profile `WORKSPACE` keeps read-only. It searches the disk, and runs git."""
     walls = walls_for(workspace, "workspace")
     # Codex keeps all of `.git` read-only.
     ours = [path for path in walls.protected if ".git" not in path.parts[:-1]]
-    protected = tuple(dict.fromkeys([*ours, workspace.root / _ALSO_PROTECTED]))
-    secrets = (*walls.hidden, (codex_home / "auth.json").resolve())
+    return tuple(dict.fromkeys([*ours, workspace.root / _ALSO_PROTECTED]))
+
+
+def policy_for(
+    permission: Permission,
+    workspace: Workspace,
+    codex_home: Path,
+    own: UserConfig,
+    protected: tuple[Path, ...],
+) -> Policy:
+    secrets = (*workspace.secrets, (codex_home / "auth.json").resolve())
     config: Json = {
         "permissions": _profiles(workspace, protected, [*filter(Path.exists, secrets)]),
         "default_permissions": READ_ONLY,
@@ -75,21 +83,19 @@ def policy_for(
         "agents": {"enabled": False},
     }
     if permission != "full":
-        servers = own["config"].get("mcp_servers") or {}
-        approvers = (hook["key"] for hook in hooks if hook["eventName"] == "permissionRequest")
         config["features"] |= dict.fromkeys(_OFF_BELOW_FULL, False)
         config["features"] |= dict.fromkeys(_ON_BELOW_FULL, True)
         config |= {
             "web_search": "disabled",
-            "mcp_servers": {name: _asking(server) for name, server in servers.items()},
-            "hooks": {"state": {key: {"enabled": False} for key in approvers}},
+            "mcp_servers": {name: _asking(tools) for name, tools in own.servers.items()},
+            "hooks": {"state": {key: {"enabled": False} for key in own.approvers}},
             "shell_environment_policy": {
                 "ignore_default_excludes": False,  # so that commands see no keys or tokens
                 "set": {"TMPDIR": str(workspace.temporary)},
             },
         }
-    has_rules = any(b"prefix_rule" in file.read_bytes() for file in _rule_files(own["layers"]))
-    return Policy(config, MODES | {"ask": ASK_DESPITE_RULES} if has_rules else MODES, protected)
+    modes = MODES | {"ask": ASK_DESPITE_RULES} if own.has_rules else MODES
+    return Policy(config, modes, protected)
 
 
 def distrust(root: Path, codex_home: Path) -> Json:
@@ -121,13 +127,6 @@ def _profiles(workspace: Workspace, protected: Sequence[Path], secrets: Sequence
     return {READ_ONLY: profile(reading | denied), WORKSPACE: profile(reading | writing | denied)}
 
 
-def _asking(server: Json) -> Json:
-    tools = {name: {"approval_mode": "prompt"} for name in server.get("tools") or ()}
-    return {"default_tools_approval_mode": "prompt", "tools": tools}
-
-
-def _rule_files(layers: list[Json]) -> Iterator[Path]:
-    for source in (layer["name"] for layer in layers if not layer.get("disabledReason")):
-        folder = Path(source["file"]).parent if "file" in source else source.get("dotCodexFolder")
-        if folder:
-            yield from filter(Path.is_file, Path(folder, "rules").glob("*.rules"))
+def _asking(tools: Sequence[str]) -> Json:
+    each = {name: {"approval_mode": "prompt"} for name in tools}
+    return {"default_tools_approval_mode": "prompt", "tools": each}

@@ -35,6 +35,7 @@ class _Turn:
         self.id: str | None = None
         self.started = asyncio.Event()
         self.ended: asyncio.Future[Json] = asyncio.get_running_loop().create_future()
+        self.only_spoke = True
         self.rerouted: str | None = None
         self.drifted: set[str] = set()
 
@@ -70,7 +71,9 @@ class CodexRunner(OutsideRunner):
             if not self.aborting:
                 input, id = wire.input_of(said(prompt.new)), self.hearing.queue(prompt.new)
                 await thread.start_turn(self.config, input, id)
-                error = (await turn.ended).get("error")
+                error = wire.error_of(await turn.ended)
+                if error or not turn.only_spoke:
+                    await thread.end_commands()
         profile = self.agent.profile
         self.stop(wire.failure_of(error, self._limits.resets_at(), profile) if error else None)
 
@@ -127,6 +130,8 @@ class CodexRunner(OutsideRunner):
                 self._check_settings()
             case "item/started" if body["item"]["type"] == "userMessage":
                 self.hearing.take_up(body["item"].get("clientId"))
+            case "item/started" if body["item"]["type"] not in ("agentMessage", "reasoning"):
+                turn.only_spoke = False
             case "item/completed" if body["item"]["type"] == "contextCompaction":
                 self.note_compacted()
             case "turn/completed" if body["turn"]["id"] == turn.id and not turn.ended.done():

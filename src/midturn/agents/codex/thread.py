@@ -5,7 +5,16 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from midturn.agents.codex.policy import MODES, WORKSPACE, Mode, Policy, distrust, policy_for
+from midturn.agents.codex.policy import (
+    MODES,
+    WORKSPACE,
+    Mode,
+    Policy,
+    distrust,
+    policy_for,
+    protected_in,
+)
+from midturn.agents.codex.user_config import UserConfigReader
 from midturn.agents.codex.wire import effort_for, effort_from
 from midturn.core.config import Config
 from midturn.core.errors import AgentError
@@ -26,6 +35,7 @@ class Thread:
     ) -> None:
         self._codex, self._workspace = codex, workspace
         self._codex_home, self._trusted = codex_home, trusted
+        self._user_config = UserConfigReader(codex, workspace.root, codex_home)
         self.id: str | None = None
         self.policy = Policy({}, MODES)
         self._has_history = False  # without any, it cannot be resumed
@@ -43,17 +53,18 @@ class Thread:
     async def held_to(self, config: Config) -> AsyncIterator[None]:
         """For a turn. It is loaded again if the permission or the user's config asks for that."""
         async with self._guarded(config.permission) as policy:
-            if policy.config != self.policy.config:
+            if policy != self.policy:
                 await self.request("thread/unsubscribe")  # or the new config would be ignored
                 await self._load(config, policy, self.id if self._has_history else None)
-            self.policy = policy
             try:
                 yield
             except AgentError as silence:  # it may be at work all the same
                 self._codex.close(str(silence))
                 raise
-            # A command would outlive its turn, and the model could type into it after a tightening.
-            await self.request("thread/backgroundTerminals/clean")
+
+    async def end_commands(self) -> None:
+        """One would outlive its turn, and the model could type into it after a tightening."""
+        await self.request("thread/backgroundTerminals/clean")
 
     async def update(self, config: Config, key: str) -> None:
         """Set one key. Codex answers `{}` to anything, so wait until it reports the value."""
@@ -121,15 +132,13 @@ class Thread:
             guard.finish()
 
     async def _policy(self, permission: Permission) -> Policy:
-        root, home = self._workspace.root, self._codex_home
-        own, listed = await asyncio.gather(
-            self._codex.request("config/read", {"cwd": str(root), "includeLayers": True}),
-            self._codex.request("hooks/list", {"cwds": [str(root)]}),
-        )
-        hooks = [hook for folder in listed["data"] for hook in folder["hooks"]]
-        policy = await asyncio.to_thread(policy_for, permission, self._workspace, home, own, hooks)
+        workspace, home, protected = self._workspace, self._codex_home, self.policy.protected
+        if MODES[permission].profile == WORKSPACE:  # else no command of this turn runs under it
+            protected = await asyncio.to_thread(protected_in, workspace)
+        own = await self._user_config.read()
+        policy = policy_for(permission, workspace, home, own, protected)
         if not self._trusted:
-            policy.config.update(distrust(root, home))
+            policy.config.update(distrust(workspace.root, home))
         return policy
 
     async def _load(self, config: Config, policy: Policy, id: str | None) -> None:

@@ -29,6 +29,8 @@ _KINDS: dict[str, FailureKind] = {
     "unauthorized": "auth",
     "badRequest": "invalid",
     "modelNotFound": "invalid",
+    "cyberPolicy": "invalid",
+    "bioPolicy": "invalid",
 }
 _STATUSES: dict[int, FailureKind] = {
     400: "invalid",
@@ -98,6 +100,14 @@ class Limits:
         """When the last of the spent windows opens again."""
         resets = (w.get("resetsAt") or 0 for w in self._windows.values() if w["usedPercent"] >= 100)
         return max((at for at in resets if at > time.time()), default=None)
+
+
+def error_of(turn: Json) -> Json | None:
+    """Why a turn did not complete, which Codex need not say."""
+    if turn["status"] == "completed":
+        return None
+    error: Json = turn.get("error") or {"message": f"its turn ended as {turn['status']}"}
+    return error
 
 
 def failure_of(error: Json, resets_at: float | None, profile: Profile) -> AgentError:

@@ -13,6 +13,7 @@ from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from weakref import WeakSet
 
 from msgspec.structs import replace
 
@@ -53,6 +54,7 @@ class OutsideAgent(ABC):
         self.settings = settings.agents.get(name, AgentSettings())
         self.trusted = trusted  # whether the project's own hooks and tool servers may load
         self._environ = environ
+        self._runners: WeakSet[OutsideRunner] = WeakSet()
         self._provider_keys = [p.api_key_env for p in settings.providers.values() if p.api_key_env]
 
     @abstractmethod
@@ -104,11 +106,16 @@ class OutsideAgent(ABC):
     def command(self) -> tuple[str, ...] | None:
         """The command line, with the program's full path. None if that is not installed."""
         program, *arguments = self.settings.command or self.profile.command or ("",)
-        folders = self.env.get("PATH", os.defpath)
+        own = environment.expanded(self.settings.env, self._environ)
+        folders = own.get("PATH", self._environ.get("PATH", os.defpath))
         found = shutil.which(os.path.expanduser(program), path=folders)  # noqa: PTH111
         return (str(Path(found).absolute()), *arguments) if found else None
 
     def problem(self) -> str | None:
+        """None while it runs, without a look at the disk: each turn asks."""
+        return None if any(runner.alive for runner in self._runners) else self._look_for_problem()
+
+    def _look_for_problem(self) -> str | None:
         profile, table = self.profile, f"[agents.{self.name}] in {self.home.settings}"
         if not self.settings.enabled:
             return f"{self.name} is disabled; remove `enabled = false` from {table}"
@@ -186,17 +193,18 @@ class OutsideAgent(ABC):
         return models.get(id) or folded.get(id.casefold())
 
     async def start(self, host: Host, config: Config, conversation: str | None) -> Runner:
-        if why := self.problem() or self.cannot_hold(config.permission):
+        if why := self._look_for_problem() or self.cannot_hold(config.permission):
             raise AgentError(why)
         with self.understanding():
             try:
-                return await self.launch(host, config, conversation)
+                runner = await self.launch(host, config, conversation)
             except (NotLoaded, Closed) as why:  # a history that it cannot read may be what ends it
                 if conversation is None:
                     raise
                 runner = await self.launch(host, config, None)
                 runner.note_lost(conversation, why)
-                return runner
+        self._runners.add(runner)
+        return runner
 
     async def close(self) -> None:
         await self.discovery.close()
@@ -220,7 +228,7 @@ class OutsideAgent(ABC):
     ) -> AsyncIterator[Connection]:
         """Start the program. If the block fails it is ended; else it is the caller's to end."""
         if not self.settings.enabled or (command := self.command) is None:
-            raise AgentError(str(self.problem()))
+            raise AgentError(str(self._look_for_problem()))
         child = await self.spawn([*command, *arguments], cwd, env)
         connection = Connection(child, self.profile.title, dialect)
         try:
