@@ -81,6 +81,8 @@ async def listing(bench):
     stores = {count: str(bench.folder / f"{count}.db") for count in sizes(SESSIONS)}
     for count, url in stores.items():
         async with midturn.open(store=url) as runtime:
-            await for_each(range(count), lambda _, at=runtime: at.create(bench.project))
+            await for_each(
+                range(count), lambda n, at=runtime: at.create(bench.project, name=f"s{n}")
+            )
     await growth("`sessions`, {:,} sessions", SESSIONS, partial(sessions, []))
     await growth("`sessions --all`, {:,} sessions", SESSIONS, partial(sessions, ["--all"]))

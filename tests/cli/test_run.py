@@ -118,7 +118,7 @@ async def test_a_slash_runs_a_template_or_a_command_but_a_path_is_a_prompt(serve
         (["--image", __file__, "hi"], "not an image"),
         (["--timeout", "nan", "hi"], "--timeout"),
         (["--session", "nobody", "hi"], "unknown session"),
-        (["--continue", "hi"], "no session to continue"),
+        (["--continue", "hi"], "no session in"),
         (["--name", "a", "--continue", "hi"], "only one of"),
         (["--steer", "hi"], "--session"),
         (["/nothing"], "unknown command"),

@@ -8,7 +8,7 @@ import pytest
 
 from midturn.core.entries import MessageEntry
 from midturn.core.messages import UserMessage, content_of
-from midturn.testing import Reply
+from midturn.testing import Call, Reply
 from tests.support.cli import cli
 from tests.support.sessions import WRITE, ask, held_turn, until
 
@@ -171,9 +171,26 @@ async def test_a_tool_server_is_added_to_an_open_session_and_removed(server, ses
     assert (await cli("mcp", "add", session.id, "kit", "true")).code == 1
 
 
-async def test_status_keeps_its_usage_within_a_narrow_terminal(monkeypatch):
-    await cli("run", "--name", "a", "--model", "responses/alpha", "hi")
+async def test_what_lists_and_draws_keeps_within_a_narrow_terminal(
+    server, add_settings, monkeypatch
+):
+    add_settings("[providers.responses.models.alpha.prices]\ninput = 1e3")
+    server.script(Reply("I will look", calls=[Call("ls", {"path": "."})]))
+    await cli("run", "--name", "a-long-name-for-it", "--model", "responses/alpha", "hi")
+    await cli("run", "--continue", "--model", "anthro/alpha", "--effort", "high", "more")
     monkeypatch.setenv("COLUMNS", "40")
-    lines = (await cli("status", "a")).out.splitlines()
-    assert (lines[-3].split()[0], lines[-2]) == ("input", "responses/alpha")
-    assert all(len(line) <= 40 for line in lines if line != str(Path.cwd()))
+    shown = {name: (await cli(name)).out for name in ("status", "log", "sessions", "models")}
+    assert "cost\nresponses/alpha\n" in shown["status"]
+    assert "● alpha  I will look ls(.)\n" in shown["log"]
+    assert "-> anthro/alpha\n" in shown["log"]
+    lines = "".join(shown.values()).splitlines()
+    assert [line for line in lines if len(line) > 40] == [str(Path.cwd())]
+
+
+async def test_a_name_that_is_taken_is_bad_input(tmp_path):
+    for name in "ab":
+        await cli("run", "--name", name, "hi")
+    await cli("export", "b", "-o", file := tmp_path / "b.jsonl")
+    for words in (["rename", "b"], ["fork", "b", "--name"], ["import", file, "--name"]):
+        assert "another session is named 'a'" in (await cli(*words, "a")).refusal
+    assert [each["name"] for each in (await cli("sessions", "--json")).json] == ["b", "a"]

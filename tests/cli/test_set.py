@@ -140,7 +140,7 @@ async def test_a_change_held_for_the_next_turn_is_waited_for_until_this_one_ends
     ("columns", "shown"),
     [
         ("80", "model       gem/beta   gem/beta      anthro/alpha"),
-        ("40", "model       anthro/alpha -> gem/beta (next request)"),
+        ("40", "model       anthro/alpha -> gem/beta\n            (next request)"),
     ],
 )
 async def test_status_gives_the_four_views(server, session, monkeypatch, columns, shown):
@@ -148,7 +148,7 @@ async def test_status_gives_the_four_views(server, session, monkeypatch, columns
     await held_turn(session, server)
     await session.reconfigure(model="gem/beta")
     lines = (await cli("status", session.id[:6])).out.splitlines()
-    assert shown in lines
+    assert f"\n{shown}\n" in "\n".join(lines)
     assert "pending  model=gem/beta (save point)" in lines
 
 

@@ -30,6 +30,21 @@ async def test_an_unknown_command_gets_its_near_match():
     assert "--continue" in (await cli("resume")).refusal
 
 
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        ("--resume", "--continue"),
+        ("-a codex run hi", "options go after the command"),
+        ("set a --model x", "write model=VALUE"),
+        ("set a effort high", "effort=VALUE"),
+        ("abort", "midturn sessions"),
+        ("log", "no session in"),
+    ],
+)
+async def test_a_common_slip_is_told_the_right_way(words, said):
+    assert said in (await cli(*words.split())).refusal
+
+
 async def test_shared_options_may_stand_before_the_command(tmp_path):
     store = tmp_path / "other.db"
     await cli("--store", store, "run", "--name", "a", "hi")
@@ -90,7 +105,7 @@ async def test_refresh_fetches_the_catalogue_and_keeps_it_when_that_fails(
 
 async def test_agents_says_how_to_get_one_that_is_missing():
     out = " ".join((await cli("agents")).out.split())
-    assert "native native ready" in out
+    assert "native ready" in out
     assert "npm install -g @anthropic-ai/claude-code" in out
     assert "settings.toml" not in out
 

@@ -6,7 +6,9 @@ import stat
 import pytest
 
 from tests.support.cli import cli, in_terminal, real
+from tests.support.daemons import serving
 from tests.support.pi import PiFile, assistant, user
+from tests.support.sessions import ask
 
 
 @pytest.fixture
@@ -27,6 +29,20 @@ async def test_an_imported_session_can_be_run(server, path):
         "beta",
         "the question é",
     )
+
+
+@pytest.mark.slow
+async def test_a_session_goes_to_a_daemon_and_comes_back(server, path, tmp_path, monkeypatch):
+    async with serving() as (daemon, runtime):
+        monkeypatch.setenv("MIDTURN_STORE", str(unused := tmp_path / "unused.db"))
+        assert (await cli("import", path, "--name", "far", "--url", daemon.url)).code == 0
+        assert (
+            "another session"
+            in (await cli("import", path, "-n", "far", "--url", daemon.url)).refusal
+        )
+        await ask(await runtime.resume("far"))
+        assert "the question é" in (await cli("export", "far", "--url", daemon.url)).out
+    assert (server.requests[0].messages[0].text, unused.exists()) == ("the question é", False)
 
 
 async def test_damaged_lines_are_listed_up_to_a_point(path):

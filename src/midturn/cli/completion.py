@@ -10,6 +10,7 @@ from click.shell_completion import BashComplete, FishComplete, ZshComplete
 
 from midturn.cli.display.words import SHORT_ID
 from midturn.cli.inputs.changes import NAMING_A_PRESET, SETTABLE
+from midturn.cli.inputs.listing import newest
 from midturn.cli.running import open_runtime, run_async
 from midturn.core.config import EFFORTS, NATIVE
 from midturn.core.errors import InvalidInput, MidturnError
@@ -50,7 +51,7 @@ class Completer:
 
     def sessions(self) -> list[str]:
         async def names(runtime: "Runtime") -> Iterable[str]:
-            found = (await runtime.sessions(limit=OFFERED_SESSIONS)).items
+            found = (await newest(runtime, OFFERED_SESSIONS)).found
             # A shell would split a name with spaces, or run part of it.
             return (s.name if s.name and _plain(s.name) else s.id[:SHORT_ID] for s in found)
 

@@ -1,5 +1,7 @@
 """From an error to one line and an exit code."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import IntEnum
 from pathlib import Path
 from typing import NoReturn
@@ -8,7 +10,18 @@ import click
 
 from midturn.cli.display.output import note
 from midturn.cli.display.text import one_line, paint
-from midturn.core.errors import AgentError, InvalidInput, MidturnError
+from midturn.core.config import KEYS
+from midturn.core.errors import AgentError, Conflict, InvalidInput, MidturnError
+
+# Options that other agents have.
+HINTS = {
+    "--resume": "try --session SESSION, or --continue",
+    "--print": "try midturn run PROMPT",
+    "--yolo": "try --permission full",
+    "--dangerously-skip-permissions": "try --permission full",
+    "--permission-mode": "try --permission",
+    "--output-format": "try --json",
+}
 
 
 class Code(IntEnum):
@@ -26,6 +39,15 @@ def leave(code: int) -> NoReturn:
     raise click.exceptions.Exit(int(code))
 
 
+@contextmanager
+def naming(advice: str = "choose another name") -> Iterator[None]:
+    """Around what gives a session its name: one that is taken is bad input."""
+    try:
+        yield
+    except Conflict as taken:
+        raise InvalidInput(f"{taken}; {advice}") from None
+
+
 def report(error: Exception) -> int:
     """Say what went wrong, and give the exit code. A bug keeps its traceback."""
     match error:
@@ -34,11 +56,8 @@ def report(error: Exception) -> int:
         case click.exceptions.NoArgsIsHelpError():
             error.show()
             return error.exit_code
-        case click.NoSuchOption(ctx=click.Context(info_name="run"), possibilities=None | []):
-            text, code = (
-                f"{error.format_message()} If it is the prompt, put -- first.",
-                error.exit_code,
-            )
+        case click.UsageError():
+            text, code = _misuse(error), error.exit_code
         case click.ClickException():
             text, code = error.format_message(), error.exit_code
         case InvalidInput():
@@ -53,6 +72,20 @@ def report(error: Exception) -> int:
             raise error
     note(f"{paint('error:', 'red')} {one_line(text)}")
     return int(code)
+
+
+def _misuse(error: click.UsageError) -> str:
+    command = error.ctx.info_name if error.ctx else None
+    match error:
+        case click.NoSuchOption(option_name=option) if option in HINTS:
+            return f"there is no option {option}; {HINTS[option]}"
+        case click.NoSuchOption(option_name=option) if command == "set" and option[2:] in KEYS:
+            return f"there is no option {option}; write {option[2:]}=VALUE"
+        case click.NoSuchOption(possibilities=None | []) if command == "run":
+            return f"{error.format_message()} If it is the prompt, put -- first."
+        case click.MissingParameter(param=click.Argument(name="name")):
+            return "name a session; `midturn sessions` lists them"
+    return error.format_message()
 
 
 def _cwd_is_gone() -> bool:

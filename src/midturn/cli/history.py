@@ -5,7 +5,7 @@ import click
 from midturn.cli.display.output import note, say, say_json
 from midturn.cli.display.text import one_line
 from midturn.cli.display.words import SHORT_ID, reference
-from midturn.cli.errors import Code, leave
+from midturn.cli.errors import Code, leave, naming
 from midturn.cli.inputs.arguments import json_option, session_argument
 from midturn.cli.inputs.keyboard import Keyboard
 from midturn.cli.running import with_runtime
@@ -59,7 +59,8 @@ async def fork(
     runtime: Runtime, name: str, entry: str | None, new_name: str | None, as_json: bool
 ) -> None:
     """Copy the path to ENTRY, or to the leaf, into a new session, and print its id."""
-    status = await (await (await runtime.resume(name)).fork(entry, name=new_name)).status()
+    with naming():
+        status = await runtime.fork(name, entry, name=new_name)
     say_json(status) if as_json else say(status.id)
     note(f"To work in it: midturn --session {reference(status)}")
 
@@ -80,7 +81,9 @@ async def label(runtime: Runtime, name: str, entry: str, text: str) -> None:
 @with_runtime("waiting for the session")
 async def rename(runtime: Runtime, name: str, new_name: str) -> None:
     """Name a session. An empty NAME clears it."""
-    await (await runtime.resume(name)).rename(new_name or None)
+    session = await runtime.resume(name)
+    with naming():
+        await session.rename(new_name or None)
 
 
 @click.command()

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from midturn.cli.display.output import columns, note, say, say_json
 from midturn.cli.display.remarks import remark
-from midturn.cli.display.text import headed, one_line, paint, width_of, wrap
+from midturn.cli.display.text import described, one_line, paint, trimmed
 from midturn.cli.inputs.arguments import completed, json_option
 from midturn.cli.running import with_runtime
 from midturn.core.config import EFFORTS, NATIVE
@@ -50,6 +50,8 @@ async def models(
         say(*_listing(found))
     elif listing.models:
         note(f"None of the {len(listing.models)} models has {one_line(search)} in its name.")
+        if search.lower() in (each.name for each in await runtime.agents()):
+            note(f"For that agent's models: midturn models --agent {search.lower()}")
     if listing.notice:
         note(*remark("note", listing.notice))
 
@@ -63,20 +65,15 @@ async def agents(runtime: Runtime, as_json: bool) -> None:
     if as_json:
         say_json(found)
         return
-    rows = []
-    room = columns() - max(width_of(one_line(agent.name)) for agent in found) - 12
-    for agent in found:
-        first, *rest = wrap(agent.problem, room) if agent.problem else [paint("ready", "green")]
-        rows.append([paint(one_line(agent.name), "bold"), agent.protocol, first])
-        rows += [["", "", line] for line in rest]
-    say(*headed(["agent", "protocol", "state"], rows))
+    rows = [(paint(one_line(each.name), "bold"), each.problem or "ready") for each in found]
+    say(*described(rows, columns()))
 
 
 def _listing(found: list[ModelInfo]) -> list[str]:
     """The columns that anything is known for."""
     cells = [_cells(model) for model in found]
     headings = [heading for heading in cells[0] if any(row[heading] for row in cells)]
-    return headed(headings, [[row[heading] for heading in headings] for row in cells])
+    return trimmed(headings, [[row[heading] for heading in headings] for row in cells], columns())
 
 
 def _cells(model: ModelInfo) -> dict[str, str]:
@@ -87,7 +84,7 @@ def _cells(model: ModelInfo) -> dict[str, str]:
         "window": amount(model.context_window) if model.context_window else "",
         "$/M in/out": f"{prices.input:.3g}/{prices.output:.3g}" if prices else "",
         # Only an outside agent's ids are aliases that need it.
-        "name": "" if "/" in model.id else one_line(model.name, 32),
+        "name": "" if "/" in model.id or model.name == model.id else one_line(model.name, 32),
     }
 
 

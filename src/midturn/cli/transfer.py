@@ -11,6 +11,7 @@ from midturn.cli.display.output import note, say, say_json, screen
 from midturn.cli.display.progress import progress
 from midturn.cli.display.text import one_line, paint
 from midturn.cli.display.words import reference
+from midturn.cli.errors import naming
 from midturn.cli.inputs.arguments import json_option, session_argument
 from midturn.cli.running import with_runtime
 from midturn.core.errors import InvalidInput
@@ -25,7 +26,7 @@ MARKDOWN_SUFFIXES = (".md", ".markdown")
 
 @click.command("import")
 @click.argument("file", type=click.Path())
-@click.option("--name", help="Name the session; by default it keeps the file's name for it.")
+@click.option("-n", "--name", help="Name the session; by default it keeps the file's name for it.")
 @click.option("--cwd", type=click.Path(), metavar="DIR", help="Work there, not where it did.")
 @json_option
 @with_runtime(None)
@@ -34,7 +35,7 @@ async def import_(
 ) -> None:
     """Make a new session of a JSONL file that Pi or `midturn export` wrote, and print its id."""
     shares = [0.0]
-    with progress(lambda: f"reading, {shares[-1]:.0%}" if shares[-1] < 1 else "storing"):
+    with progress(lambda: f"reading, {shares[-1]:.0%}" if shares[-1] < 1 else "storing"), naming():
         imported = await import_session(runtime, file, name=name, cwd=cwd, progress=shares.append)
     status, problems = imported.status, imported.problems[:LISTED_PROBLEMS]
     if more := len(imported.problems) - len(problems):

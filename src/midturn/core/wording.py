@@ -9,12 +9,14 @@ from msgspec import Struct
 from midturn.core import events
 from midturn.core.config import NATIVE, Change, Config
 from midturn.core.entries import CompactionEntry
-from midturn.core.messages import AssistantMessage
+from midturn.core.messages import AssistantMessage, ToolCall
 from midturn.core.receipts import Bucket, Receipt, Setting
 from midturn.core.status import Status
 from midturn.core.text import flat, json_of
 
 READ_AT_EACH_CALL = ("permission", "tools")
+LONGEST_SUBJECT = 1000
+_SUBJECTS = ("command", "cmd", "pattern", "path", "file_path", "filePath", "url", "query")
 _CUT_SHORT = {"length": "the reply reached the model's limit", "refusal": "the model refused"}
 _UNITS = (("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
 
@@ -78,6 +80,14 @@ def remark_on(event: events.Event) -> Remark | None:
         case events.EntryAdded(entry=CompactionEntry(tokens_before=tokens)):
             return Remark("note", f"the history of {tokens:,} tokens was compacted")
     return None
+
+
+def subject_of(call: ToolCall) -> str:
+    """What a call is about, by the names that every agent's tools give their arguments."""
+    for name in _SUBJECTS:
+        if isinstance(value := call.arguments.get(name), str):
+            return flat(value[:LONGEST_SUBJECT])
+    return ""
 
 
 def value_text(key: str, value: Any) -> str:

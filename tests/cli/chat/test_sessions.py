@@ -38,12 +38,25 @@ async def test_leaving_without_a_prompt_leaves_no_session(chat, runtime, how):
 
 
 @slow
+async def test_what_a_killed_chat_never_used_is_not_listed_or_continued(chat, project, server):
+    await cli("run", "--cwd", project, "--name", "used", "first")
+    async with chat():
+        assert len((await cli("sessions")).out.splitlines()) == 3
+    listed = await cli("sessions")
+    assert [line.split()[0] for line in listed.out.splitlines()[1:]] == ["used"]
+    assert "1 unused session" in listed.err
+    async with chat("--continue", "second") as window:
+        await window.shows("❯ first", "❯ second")
+        assert [m.text for m in (await server.request(1)).messages] == ["first", "ok", "second"]
+
+
+@slow
 async def test_continuing_shows_the_end_of_the_history(chat, session, server):
     for number in range(20):
         await ask(session, f"question {number}.")
     await session.close()
     async with chat("--continue", "--effort", "low") as window:
-        await window.shows("10 earlier messages", "❯ question 19.", "effort  low")
+        await window.shows("the earlier messages", "❯ question 5.", "❯ question 19.", "effort  low")
         assert "question 4." not in window.text
         await window.send("more")
         request = await server.request(20)

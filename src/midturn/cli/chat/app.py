@@ -26,8 +26,8 @@ REDRAW_SECONDS = 1 / 30
 ESCAPE_SECONDS = 0.05  # after which an Esc is not the start of Alt and a key
 
 
-async def converse(chat: Chat) -> None:
-    """Run until the user leaves. Raises what ended the chat otherwise."""
+async def converse(chat: Chat, prompt: str) -> None:
+    """Send any `prompt`, and run until the user leaves. Raises what ended the chat otherwise."""
     composer = Composer(chat)
     app = Application[None](
         _layout(composer),
@@ -49,6 +49,8 @@ async def converse(chat: Chat) -> None:
 
     def begin() -> None:
         app.create_background_task(animate())
+        composer.give_back(prompt)
+        composer.submit("steer")
 
     with suppress(EOFError, OSError):  # the terminal was closed
         await app.run_async(begin, set_exception_handler=False, handle_sigint=False)

@@ -1,25 +1,17 @@
 """The approvals that wait, asked one at a time and answered through the input."""
 
 import asyncio
-import re
-
-from msgspec import Struct
 
 from midturn.cli.chat import blocks, markdown
 from midturn.cli.chat.terminal import Terminal
+from midturn.cli.display.approvals import approval_lines
+from midturn.cli.display.quoting import GUTTER
 from midturn.cli.display.text import one_line, paint, table
 from midturn.core.events import ApprovalRequested, ApprovalResolved
-from midturn.tools.commands import prefix_of, starts_with
+from midturn.tools.commands import prefix_of
 
 SETTLING_SECONDS = 0.4  # what is typed this soon was not meant for the question
 BARE_ANSWERS = ("y", "yes", "n", "no", "a", "always")
-_WORD_AND_REST = re.compile(r"(\w+)(?:[\s,:]+(.*))?", re.DOTALL)
-
-
-class Answer(Struct, frozen=True):
-    allow: bool
-    reason: str | None = None
-    prefix: str | None = None
 
 
 class Approvals:
@@ -72,49 +64,15 @@ class Approvals:
         return [paint(f"Allow {one_line(subject, room)}?", "yellow") + paint(more, "dim"), *rows]
 
     def _present(self, approval: ApprovalRequested) -> None:
-        self._terminal.print(_in_full(approval, self._terminal.columns))
+        self._terminal.print(approval_lines(approval, self._plan))
         self._presented = self._terminal.prints
         asyncio.get_running_loop().call_later(SETTLING_SECONDS, self._ask, approval)
+
+    def _plan(self, text: str) -> list[str]:
+        lines = markdown.whole(text, self._terminal.columns - 2)[1:]
+        return [GUTTER + line.removeprefix(markdown.INDENT) for line in lines]
 
     def _ask(self, approval: ApprovalRequested) -> None:
         if self.first is approval:
             self.asked = approval
             self._terminal.redraw()
-
-
-def read_answer(typed: str, approval: ApprovalRequested) -> Answer | None:
-    """None for any other text, which is meant for the agent."""
-    if not (found := _WORD_AND_REST.fullmatch(typed.strip())):
-        return None
-    command = approval.action.command or ""
-    match found[1].lower(), found[2]:
-        case "y" | "yes", None:
-            return Answer(True)
-        case "n" | "no", why:
-            said = why if found[1].lower() == "n" else why and found[0]
-            return Answer(False, reason=f"The user denied it: {said}" if said else None)
-        case "a" | "always", words if prefix := words or prefix_of(command):
-            return Answer(True, prefix=prefix) if starts_with(command, prefix) else None
-    return None
-
-
-def _in_full(approval: ApprovalRequested, columns: int) -> list[str]:
-    """All that a yes allows, uncut, and behind a margin so that it cannot pose as the chat."""
-    action, mark = approval.action, paint("?", "yellow")
-    if action.reach == "plan":
-        plan = markdown.whole(action.summary, columns - 2)[1:]
-        body = [blocks.GUTTER + line.removeprefix(markdown.INDENT) for line in plan]
-        lines = [f"{mark} {paint('Carry out a plan', 'bold')}", *body]
-    elif action.command is not None:
-        lines = [f"{mark} {paint('Run a command', 'bold')}", *blocks.quoted(action.command)]
-    else:
-        size = f"  {blocks.diff_size(action.diff)}" if action.diff else ""
-        lines = [f"{mark} {paint(one_line(action.summary), 'bold')}{size}"]
-    lines += blocks.diff_lines(action.diff) if action.diff else []
-    if action.why:
-        lines.append(f"  {paint(one_line(action.why), 'yellow')}")
-    if approval.preset:
-        lines.append(
-            f"  {paint(f'A yes applies the preset {one_line(approval.preset)}.', 'yellow')}"
-        )
-    return lines

@@ -60,7 +60,7 @@ def list_files(cwd: str) -> list[str]:
     """The files and folders that git would not ignore, the nearest first."""
     folder, base = os.open(cwd, os.O_RDONLY), cwd.rstrip("/") + "/"
     try:
-        found = islice(scan.walk(folder, base, [], lambda _: False), MAX_LISTED_FILES)
+        found = islice(scan.walk(folder, base, [], ()), MAX_LISTED_FILES)
         paths = [path.removeprefix(base) for _, _, path in found]
     finally:
         os.close(folder)

@@ -25,6 +25,8 @@ from midturn.runtime.local import LocalRuntime
 from midturn.session.following import follow
 from midturn.session.interface import Runtime, Session
 
+FIRST_PAUSE_SECONDS, LAST_PAUSE_SECONDS = 0.1, 30
+
 
 class Chat:
     status: Status
@@ -65,8 +67,7 @@ class Chat:
         self.transcript, self.approvals = Transcript(self.terminal), Approvals(self.terminal)
         self.terminal.print(self._banner())
         if not made:
-            branch = await session.entries(branch=True)
-            await self.transcript.replay([entry for entry in branch if entry.seq <= status.seq])
+            await self.transcript.replay(await self.runtime.history(session.id), status.seq)
         for notice in (await session.choices()).notices:
             self.terminal.print(remark("note", notice))
         for approval in status.approvals:
@@ -186,16 +187,26 @@ class Chat:
                 await self.transcript.show(event)
 
     async def _keep_status(self) -> None:
-        while await self._stale.wait():
+        """After each event, and then ever more rarely: no event says that an agent confirmed."""
+        pause = FIRST_PAUSE_SECONDS
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(pause if pause < LAST_PAUSE_SECONDS else None):
+                    await self._stale.wait()
+            pause = FIRST_PAUSE_SECONDS if self._stale.is_set() else pause * 1.5
             self._stale.clear()
             await self._refresh()
 
     async def _refresh(self) -> None:
         with suppress(MidturnError):  # the events find a new owner, or say that there is none
             status = await self.runtime.status(self.status.id)
-            if status.id == self.status.id and status.seq >= self.status.seq:
+            if (
+                status.id == self.status.id
+                and status.seq >= self.status.seq
+                and status != self.status
+            ):
                 self.status = status
-        self.terminal.redraw()
+                self.terminal.redraw()
 
     def _end_on_fault(self, task: asyncio.Task[None]) -> None:
         if not task.cancelled() and (fault := task.exception()) and not self.over.done():

@@ -9,7 +9,7 @@ from typing import Literal
 from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.document import Document
 
-from midturn.cli.chat.approvals import BARE_ANSWERS, Answer, read_answer
+from midturn.cli.chat.approvals import BARE_ANSWERS
 from midturn.cli.chat.attachments import split_prompt, with_attachments
 from midturn.cli.chat.chat import Chat
 from midturn.cli.chat.dial import Dial
@@ -19,8 +19,9 @@ from midturn.cli.chat.menu import Menu
 from midturn.cli.chat.slash import COMMANDS, Command, run_added
 from midturn.cli.display.remarks import remark
 from midturn.cli.display.text import one_line, paint
+from midturn.cli.inputs.answers import Answer, read_answer
 from midturn.cli.inputs.prompts import COMMAND
-from midturn.core.errors import Conflict, MidturnError, NotFound
+from midturn.core.errors import MidturnError
 from midturn.core.events import ApprovalRequested
 from midturn.core.messages import well_formed
 from midturn.core.permission import Permission
@@ -121,11 +122,7 @@ class Composer:
         return True
 
     async def _approve(self, approval: ApprovalRequested, answer: Answer) -> None:
-        session = await self.chat.session()
-        with suppress(Conflict, NotFound):  # another answer came first
-            await session.approve(
-                approval.id, answer.allow, reason=answer.reason, prefix=answer.prefix
-            )
+        await answer.give(await self.chat.session(), approval)
 
     def _start(self, doing: str, work: Work, typed: str = "", *, ordered: bool = True) -> None:
         """What fails, or is aborted while it waits, comes back to the input."""

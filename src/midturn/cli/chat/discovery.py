@@ -12,9 +12,10 @@ from midturn.cli.chat.chat import Chat
 from midturn.cli.chat.menu import MAX_OPTIONS, Offer, Option, matching
 from midturn.cli.chat.slash import COMMANDS
 from midturn.cli.display.text import unpainted
+from midturn.cli.display.tree import Tree
 from midturn.cli.display.words import SHORT_ID, ago
 from midturn.cli.inputs.changes import SETTABLE
-from midturn.cli.log import Tree
+from midturn.cli.inputs.listing import newest
 from midturn.core.config import EFFORTS
 from midturn.core.entries import Entry
 from midturn.core.models import ModelInfo
@@ -126,7 +127,9 @@ class Discovery:
 
     async def _sessions(self) -> list[Option]:
         status = self._chat.status
-        found = (await self._once("sessions", self._chat.runtime.sessions)).items
+        found = (
+            await self._once("sessions", partial(newest, self._chat.runtime, MAX_OPTIONS))
+        ).found
         others = sorted((s for s in found if s.id != status.id), key=lambda s: s.cwd != status.cwd)
         return [Option(s.name or s.id[:SHORT_ID], f"{ago(s.updated)} · {s.title}") for s in others]
 

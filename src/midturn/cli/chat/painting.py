@@ -60,11 +60,6 @@ def fitted(lines: Iterable[str], columns: int) -> list[str]:
     return fitting
 
 
-def lines_of(text: str) -> list[str]:
-    """Anybody's text as safe lines."""
-    return safe(text).expandtabs(4).rstrip("\n").split("\n")
-
-
 def _painted(line: Iterable[Segment]) -> str:
     segments = list(Segment.simplify(line))
     while segments and not segments[-1].text.strip():  # padding would wrap in a narrower window

@@ -13,6 +13,7 @@ from midturn.core.wording import counted
 NOTICEABLE_SECONDS = 0.3
 LISTED_QUEUED = 3
 QUEUES = {"steer": "steering", "follow_up": "follow-up", "next_turn": "next turn"}
+QUEUES["pending"] = "next step"  # a note, or steering that an outside agent has taken
 STREAMING = {Thinking: "thinking", Text: "writing", None: "working"}
 
 
@@ -65,7 +66,9 @@ def _activity(composer: Composer) -> list[str]:
 
 
 def _queued(composer: Composer) -> list[str]:
-    waiting = [each for each in composer.chat.status.pending if each.queue in QUEUES]
+    waiting = [
+        each for each in composer.chat.status.pending if each.preview and each.queue in QUEUES
+    ]
     texts = [f"{QUEUES[each.queue or '']}: {each.preview}" for each in waiting[:LISTED_QUEUED]]
     texts += [f"and {counted(len(waiting) - len(texts), 'more message')}"] * (
         len(waiting) > len(texts)

@@ -10,10 +10,9 @@ from msgspec import Struct
 
 from midturn.cli.chat.attachments import split_prompt
 from midturn.cli.chat.chat import Chat
-from midturn.cli.chat.painting import lines_of
 from midturn.cli.display.remarks import remark
 from midturn.cli.display.status import status_lines
-from midturn.cli.display.text import GAP, one_line, paint, table, wrap
+from midturn.cli.display.text import described, lines_of, one_line, paint
 from midturn.cli.inputs.changes import Changes, moment_of
 from midturn.cli.inputs.prompts import unknown_command
 from midturn.core.entries import MessageEntry
@@ -124,20 +123,17 @@ async def _name(chat: Chat, name: str) -> None:
 
 
 async def _status(chat: Chat, _: str) -> None:
-    chat.terminal.print(status_lines(await chat.runtime.status(chat.status.id)))
+    chat.terminal.print(
+        status_lines(await chat.runtime.status(chat.status.id), chat.terminal.columns)
+    )
 
 
 async def _help(chat: Chat, _: str) -> None:
     added = (await (await chat.session()).choices()).commands
     commands = {name: command.about for name, command in COMMANDS.items()}
     for rows in (KEYS, {f"/{name}": about for name, about in (added | commands).items()}):
-        room = chat.terminal.columns - max(map(len, rows)) - len(GAP)
-        cells = [
-            ["" if number else paint(one_line(name), "cyan"), line]
-            for name, about in rows.items()
-            for number, line in enumerate(wrap(about, room))
-        ]
-        chat.terminal.print(table(cells))
+        cells = [(paint(one_line(name), "cyan"), about) for name, about in rows.items()]
+        chat.terminal.print(described(cells, chat.terminal.columns))
     _tell(chat, "A change also takes --at now, --at next-turn, --save-default and --dry-run.")
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-from midturn.cli.display.text import Style, clip, one_line, paint, width_of
+from midturn.cli.display.text import Style, clip, one_line, packed, paint, width_of
 from midturn.core.config import NATIVE
 from midturn.core.status import Status
 from midturn.core.wording import counted, dollars, transition
@@ -16,7 +16,8 @@ Part = tuple[str, Style]
 def status_line(status: Status, columns: int) -> list[str]:
     """Where it is too wide it first drops words, and then takes more rows; never a fact."""
     for brief in (False, True):
-        rows = _packed(_parts(status, brief=brief), columns)
+        parts = (paint(clip(text, 3 * columns), style) for text, style in _parts(status, brief))
+        rows = packed(parts, columns, paint(DOT, "dim"))
         if len(rows) == 1:
             break
     name = one_line(status.name or "")
@@ -25,13 +26,14 @@ def status_line(status: Status, columns: int) -> list[str]:
     return rows
 
 
-def _parts(status: Status, *, brief: bool) -> list[Part]:
+def _parts(status: Status, brief: bool) -> list[Part]:
     agent, model, effort, permission = (
         transition(status, key) for key in ("agent", "model", "effort", "permission")
     )
     if brief and len(set((short := _PROVIDER.sub("", model)).split())) == len(short.split()):
         model = short
-    texts = [agent] * (agent != NATIVE) + [model] + [effort] * (effort != "none")
+    has_effort = status.effective.effort is not None or " -> " in effort
+    texts = [agent] * (agent != NATIVE) + [model] + [effort] * has_effort
     parts: list[Part] = [(text, "yellow" if " -> " in text else "dim") for text in texts]
     pending: Style = "yellow" if " -> " in permission else "dim"
     parts.append((permission, "red" if "full" in permission else pending))
@@ -45,13 +47,3 @@ def _parts(status: Status, *, brief: bool) -> list[Part]:
 
 def _crowding(share: float) -> Style:
     return "yellow" if share >= CROWDED else "dim"
-
-
-def _packed(parts: list[Part], columns: int) -> list[str]:
-    rows: list[str] = []
-    for text, style in parts:
-        if rows and width_of(rows[-1]) + len(DOT) + width_of(text) <= columns:
-            rows[-1] += paint(DOT, "dim") + paint(text, style)
-        else:
-            rows.append(paint(clip(text, 3 * columns), style))
-    return rows

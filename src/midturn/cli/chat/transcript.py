@@ -2,23 +2,23 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Sequence
 
 from midturn.cli.chat import blocks
 from midturn.cli.chat.blocks import Block
 from midturn.cli.chat.markdown import Stream
-from midturn.cli.chat.painting import lines_of
 from midturn.cli.chat.terminal import Terminal
+from midturn.cli.display.quoting import glimpse
 from midturn.cli.display.remarks import news, remark
-from midturn.cli.display.text import paint
+from midturn.cli.display.text import lines_of, paint
 from midturn.core import events, messages
 from midturn.core.config import Config
-from midturn.core.entries import CompactionEntry, Entry, MessageEntry
 from midturn.core.events import Event
 from midturn.core.messages import AssistantMessage, CustomMessage, Message, ToolResult, UserMessage
-from midturn.core.wording import config_text, counted
+from midturn.core.status import History
+from midturn.core.wording import config_text
 from midturn.session.following import Texts
 
+REPLAYED = events.MessageEnd | events.EntryAdded | events.ToolStart | events.TurnEnd
 REPLAYED_MESSAGES, REPLAYED_CHARACTERS = 30, 50_000
 SLICE = 2000  # characters rendered before the keyboard gets its turn
 KEPT_FOLDS, KEPT_OUTPUT, LIVE_OUTPUT_LINES = 100, 2000, 3
@@ -34,7 +34,7 @@ class Transcript:
         self._in_force: Config | None = None
         self._open: tuple[Kind, Stream] | None = None
         self._summaries: dict[str, str] = {}  # by call, until its result
-        self._diffs_seen: dict[str, str | None] = {}
+        self._diffs_seen: set[str] = set()
         self._output = ("", "")  # the call that spoke last, and the end of what it said
         self._folds: deque[Block] = deque(maxlen=KEPT_FOLDS)
 
@@ -48,21 +48,19 @@ class Transcript:
     def output(self) -> list[str]:
         """The end of what a running command has printed."""
         lines = [line for line in lines_of(self._output[1].replace("\r", "\n")) if line.strip()]
-        return blocks.glimpse(lines[-LIVE_OUTPUT_LINES:], self._terminal.columns)
+        return glimpse(lines[-LIVE_OUTPUT_LINES:], self._terminal.columns)
 
-    async def replay(self, branch: Sequence[Entry]) -> None:
-        """Show the end of a history."""
-        shown = [entry for entry in branch if isinstance(entry, MessageEntry | CompactionEntry)]
-        start, room = len(shown), REPLAYED_CHARACTERS
-        while start and len(shown) - start < REPLAYED_MESSAGES and room > 0:
-            entry = shown[start := start - 1]
-            if isinstance(entry, MessageEntry) and isinstance(entry.message, AssistantMessage):
-                room -= len(entry.message.text)
-        if start:
-            earlier = f"… {counted(start, 'earlier message')}; midturn log shows them"
-            self._terminal.print([paint(earlier, "dim")])
-        for entry in shown[start:]:
-            event = events.announce(entry)
+    async def replay(self, history: History, until: int) -> None:
+        """Show the end of the conversation, up to the event `until`."""
+        past = [e for e in history.items if isinstance(e, REPLAYED) and e.seq <= until]
+        start, count, room = len(past), 0, REPLAYED_CHARACTERS
+        while start and count < REPLAYED_MESSAGES and room > 0:
+            if isinstance(event := past[start := start - 1], events.MessageEnd):
+                count += 1
+                room -= len(event.message.text) * isinstance(event.message, AssistantMessage)
+        if history.next or any(isinstance(event, events.MessageEnd) for event in past[:start]):
+            self._terminal.print([paint("… midturn log shows the earlier messages", "dim")])
+        for event in past[start:]:
             for delta in Texts().missed(event) if isinstance(event, events.MessageEnd) else ():
                 await self.show(delta)
             await self.show(event)
@@ -80,8 +78,9 @@ class Transcript:
                 self._message(event.message)
             case events.ToolStart(call=call):
                 self._summaries[call.id] = blocks.call_summary(call, event.summary)
-            case events.ApprovalRequested():
-                self._diffs_seen[event.call.id] = event.action.diff
+            case events.ApprovalRequested(call=call, action=action):
+                self._summaries[call.id] = blocks.call_summary(call, action.summary)
+                self._diffs_seen |= {call.id} if action.diff else set()
             case events.ToolEnd() if event.call_id == self._output[0]:
                 self._output = ("", "")
             case events.Retry():
@@ -96,7 +95,8 @@ class Transcript:
         self._terminal.print(news(event))
 
     def show_result(self, summary: str, result: ToolResult) -> None:
-        seen = self._diffs_seen.pop(result.call_id, None)
+        seen = result.call_id in self._diffs_seen
+        self._diffs_seen.discard(result.call_id)
         self._add(blocks.result_block(summary, result, self._terminal.columns, seen=seen))
 
     def unfold(self) -> bool:
@@ -112,7 +112,8 @@ class Transcript:
                 self._add(blocks.prompt_block(message))
             case AssistantMessage():
                 self._close()
-                self._summaries |= {call.id: blocks.call_summary(call) for call in message.calls}
+                for call in message.calls:
+                    self._summaries.setdefault(call.id, blocks.call_summary(call))
             case ToolResult():
                 self.show_result(self._summaries.pop(message.call_id, message.name), message)
             case CustomMessage(kind="shell", details={"command": ran}) if ran in self.own_commands:
@@ -142,7 +143,7 @@ class Transcript:
 
     def _end_turn(self, event: events.TurnEnd) -> None:
         self._close()
-        self._summaries, self._diffs_seen, self._output = {}, {}, ("", "")
+        self._summaries, self._diffs_seen, self._output = {}, set(), ("", "")
         if event.outcome in ENDINGS:
             self._terminal.print([paint(ENDINGS[event.outcome], "yellow")])
         elif event.error:

@@ -2,22 +2,29 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import accumulate
 from typing import Literal
 
-from midturn.core.text import flat
+from midturn.core.text import flat, safe
 
 Style = Literal["bold", "dim", "red", "green", "yellow", "blue", "magenta", "cyan"]
 _CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "blue": 34}
 _CODES |= {"magenta": 35, "cyan": 36}
 _PAINT = re.compile(r"\x1b\[\d+m")
 _PERHAPS_NOT_ONE_COLUMN = re.compile(r"[^\x00-\u02ff…]")
+_WORD = re.compile(r"\((?:next \w+|save point)\)|-> \S+|\S+")  # with what reads badly when broken
 GAP = "  "
 
 
 def one_line(text: str, columns: int | None = None) -> str:
     """Safe, on one line, and no wider than `columns`."""
     return flat(text) if columns is None else clip(flat(text[: 4 * max(columns, 1)]), columns)
+
+
+def lines_of(text: str) -> list[str]:
+    """Anybody's text as safe lines."""
+    return safe(text).expandtabs(4).rstrip("\n").split("\n")
 
 
 def paint(text: str, style: Style) -> str:
@@ -48,12 +55,17 @@ def clip(text: str, columns: int) -> str:
 
 def wrap(text: str, columns: int) -> list[str]:
     """Safe lines of whole words. Paths and commands stay in one piece, to be copied."""
+    return packed(_WORD.findall(flat(text)) or [""], columns)
+
+
+def packed(parts: Iterable[str], columns: int, gap: str = " ") -> list[str]:
+    """As many whole, safe parts on each line as fit."""
     lines: list[str] = []
-    for word in one_line(text).split(" "):
-        if lines and width_of(lines[-1]) + 1 + width_of(word) <= columns:
-            lines[-1] += f" {word}"
+    for part in parts:
+        if lines and width_of(lines[-1] + gap + part) <= columns:
+            lines[-1] += gap + part
         else:
-            lines.append(word)
+            lines.append(part)
     return lines
 
 
@@ -73,6 +85,27 @@ def table(rows: Sequence[Sequence[str]]) -> list[str]:
 
 def headed(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
     return table([[paint(heading, "dim") for heading in headings], *rows])
+
+
+def trimmed(headings: Sequence[str], rows: Sequence[Sequence[str]], columns: int) -> list[str]:
+    """`headed`, without the last columns where they do not fit."""
+    ends = accumulate(
+        max(map(width_of, cells)) + len(GAP) for cells in zip(headings, *rows, strict=True)
+    )
+    kept = max(sum(end - len(GAP) <= columns for end in ends), 1)
+    return headed(headings[:kept], [row[:kept] for row in rows])
+
+
+def described(rows: Sequence[tuple[str, str]], columns: int) -> list[str]:
+    """Safe names, each with anybody's text wrapped beside it."""
+    indent = max((width_of(name) for name, _ in rows), default=0) + len(GAP)
+    return table(
+        [
+            ["" if number else name, line]
+            for name, text in rows
+            for number, line in enumerate(wrap(text, columns - indent))
+        ]
+    )
 
 
 def _columns(character: str) -> int:

@@ -17,4 +17,7 @@ def completed(source: str) -> Callable[[click.Context, click.Parameter, str], li
 
 
 session_argument = click.argument("name", metavar="SESSION", shell_complete=completed("sessions"))
+optional_session_argument = click.argument(
+    "name", metavar="[SESSION]", required=False, shell_complete=completed("sessions")
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")

@@ -33,6 +33,8 @@ class Changes(Struct, frozen=True):
         for assignment in assignments:
             written, equals, text = assignment.partition("=")
             if not equals:
+                if written in SETTABLE:
+                    raise InvalidInput(f"expected KEY=VALUE, with no spaces: {written}=VALUE")
                 raise InvalidInput(f"expected KEY=VALUE, such as effort=high: {written[:80]!r}")
             key = _key(written.strip())
             values = changes.policy if key in POLICY_KEYS else changes.patch

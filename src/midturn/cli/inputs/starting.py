@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, Any
 import click
 from msgspec import Struct
 
+from midturn.cli.errors import naming
 from midturn.cli.inputs.arguments import completed
 from midturn.cli.inputs.changes import Changes
+from midturn.cli.inputs.listing import latest
 from midturn.cli.running import Callback
 from midturn.core.config import EFFORTS, OPTION
-from midturn.core.errors import Conflict, InvalidInput, NotFound
+from midturn.core.errors import InvalidInput
 from midturn.core.permission import PERMISSIONS
 from midturn.core.receipts import Receipt
 
@@ -71,15 +73,11 @@ class Start(Struct, frozen=True):
         if self.session is not None:
             return await runtime.resume(self.session)
         if self.latest:
-            for newest in (await runtime.sessions(cwd=self.cwd, limit=1)).items:
-                return await runtime.resume(newest.id)
-            raise NotFound(f"there is no session to continue in {self.cwd}")
-        try:
+            return await runtime.resume((await latest(runtime, self.cwd)).id)
+        with naming("to go on in it, use --session"):
             return await runtime.create(
                 self.cwd, name=self.name, policy=self.changes.policy, **self.changes.patch
             )
-        except Conflict as taken:
-            raise InvalidInput(f"{taken}; to go on in it, use --session") from None
 
     async def apply(self, session: "Session") -> Receipt | None:
         """Let explicit flags beat a resumed session's config."""

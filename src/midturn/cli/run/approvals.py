@@ -1,25 +1,24 @@
 """Who answers a run's approvals: the person at the terminal, someone elsewhere, or nobody."""
 
 import asyncio
-from contextlib import suppress
 
+from midturn.cli.display.approvals import approval_lines
 from midturn.cli.display.output import note
 from midturn.cli.display.remarks import remark
-from midturn.cli.display.text import Style, one_line, paint
+from midturn.cli.display.text import one_line
 from midturn.cli.display.words import SHORT_ID, reference
 from midturn.cli.errors import Code, report
+from midturn.cli.inputs.answers import Answer, read_answer
 from midturn.cli.inputs.keyboard import Keyboard
-from midturn.core.errors import Conflict, MidturnError, NotFound
+from midturn.core.errors import MidturnError
 from midturn.core.events import ApprovalRequested, ApprovalResolved, Event
 from midturn.core.permission import PERMISSIONS, judge
 from midturn.core.status import Status
-from midturn.core.text import safe
 from midturn.core.wording import counted
 from midturn.session.interface import Session
 from midturn.tools.commands import prefix_of
 
 NOBODY = "Denied: this needs the user's approval, and nobody is there to give it."
-DIFF_STYLES: dict[str, Style] = {"+": "green", "-": "red", "@": "cyan"}
 
 
 class Approvals:
@@ -47,8 +46,8 @@ class Approvals:
             self._questions[event.id] = asyncio.create_task(self._ask(event, self._keyboard))
         elif self._wait:
             command = f"midturn approve {reference(self._status)} {event.id[:SHORT_ID]}"
-            note(*_in_full(event), f"To allow it: {command}")
-        elif await self._answer(event, False, reason=NOBODY):
+            note(*approval_lines(event), f"To allow it: {command}")
+        elif await Answer(False, NOBODY).give(self._session, event):
             self._denied.append(event)
 
     def conclude(self) -> Code:
@@ -66,7 +65,7 @@ class Approvals:
 
     async def _ask(self, approval: ApprovalRequested, keyboard: Keyboard) -> None:
         async with self._one_at_a_time:
-            note(*_in_full(approval))
+            note(*approval_lines(approval))
             while True:
                 try:
                     return await self._ask_once(approval, keyboard)
@@ -80,34 +79,4 @@ class Approvals:
         prefix = prefix_of(approval.action.command)
         always = f", [a]lways for `{one_line(prefix)}`" if prefix else ""
         typed = await keyboard.ask(f"Allow? [y]es, [N]o{always}, or say why not: ")
-        if prefix and typed.lower() in ("a", "always"):
-            await self._answer(approval, True, prefix=prefix)
-        elif typed.lower() in ("y", "yes"):
-            await self._answer(approval, True)
-        else:
-            why = None if typed.lower() in ("", "n", "no") else f"The user denied it: {typed}"
-            await self._answer(approval, False, reason=why)
-
-    async def _answer(self, approval: ApprovalRequested, allow: bool, **more: str | None) -> bool:
-        with suppress(Conflict, NotFound):  # another answer came first
-            await self._session.approve(approval.id, allow, **more)
-            return True
-        return False
-
-
-def _in_full(approval: ApprovalRequested) -> list[str]:
-    """All that an answer allows, uncut."""
-    action = approval.action
-    spelled_out = action.reach == "plan" and approval.call.arguments
-    summary = "a plan" if spelled_out else action.summary
-    lines = remark("approval", summary + (f" ({action.why})" if action.why else ""))
-    if action.command and (action.command not in action.summary or "\n" in action.command):
-        lines += [f"  {line}" for line in safe(action.command).split("\n")]
-    if spelled_out:
-        for value in approval.call.arguments.values():
-            lines += [f"  {line}" for line in safe(str(value)).split("\n")]
-    for line in safe(action.diff or "").rstrip("\n").split("\n") if action.diff else ():
-        lines.append(f"  {paint(line, DIFF_STYLES.get(line[:1], 'dim'))}")
-    if approval.preset:
-        lines.append(f"Allowing it applies the preset {one_line(approval.preset)}.")
-    return lines
+        await (read_answer(typed, approval) or Answer.denial(typed)).give(self._session, approval)
