@@ -55,6 +55,7 @@ class Compactor:
 
     async def compact(self, instructions: str | None = None) -> CompactionEntry:
         journal = self._journal
+        await journal.recall()
         state, context = journal.state, journal.context
         keep = self._kit.environment.policy(state.policy).keep_tokens
         if window := await self._window_now():

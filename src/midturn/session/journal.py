@@ -20,17 +20,18 @@ SOON_SECONDS = 0.002
 
 
 class Journal:
-    def __init__(self, store: Store, record: Record, context: Context) -> None:
+    def __init__(self, store: Store, record: Record, context: Context | None = None) -> None:
+        """Without `context`, the history is not read until `recall`."""
         self.store = store
         self.fence = record.fence
         self.state = record.state
         self.waiting = {item.id: item for item in sorted(record.waiting, key=lambda w: w.seq)}
-        self.context = context
+        self.context, self._recalled = context or Context(), context is not None
         self.feed = Feed(store, record.state.id, record.state.seq)
         self.observers = Observers()
         self.closed = False
         self.on_lost: Callable[[], object] = lambda: None  # another process has the lease now
-        self._open_calls = _unanswered(context) if self.state.phase == "turn" else []
+        self._open_calls: list[ToolCall] = []
         self._owed: list[Callable[[Draft], None]] = []
         self._due: asyncio.TimerHandle | None = None  # when those are stored at the latest
         self._lock = asyncio.Lock()
@@ -38,6 +39,17 @@ class Journal:
     @property
     def committing(self) -> bool:
         return self._lock.locked()
+
+    async def recall(self) -> None:
+        """Read the history into `context`, unless that has been done."""
+        if self._recalled:
+            return
+        async with self._lock:
+            if not self._recalled:
+                state = self.state
+                self.context = Context(await self.store.branch(state.id, state.leaf, whole=False))
+                self._open_calls = _unanswered(self.context) if state.phase == "turn" else []
+                self._recalled = True
 
     @asynccontextmanager
     async def edit(self) -> AsyncIterator[Draft]:

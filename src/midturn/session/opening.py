@@ -1,5 +1,6 @@
 """Makes sessions, and brings stored ones back to life."""
 
+import asyncio
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Mapping, Sequence
@@ -92,11 +93,11 @@ async def copy(
     """Store `entries` as a new session: a fork of `origin`, or else an import."""
     name = None if name is None else clean_id("a session's name", name)
     session_id, folder = new_id(), working_folder(cwd)
-    entries = [replace(entry, seq=seq) for seq, entry in enumerate(entries, 1)]
-    path = path_to(entries, leaf)
+    entries = await asyncio.to_thread(lambda: [replace(e, seq=n) for n, e in enumerate(entries, 1)])
+    path = await asyncio.to_thread(path_to, entries, leaf)
     async with _equipped(services, folder, session_id) as kit:
         default = origin.config if origin else kit.environment.default_config(NATIVE)
-        found = Context(path).config
+        found = (await asyncio.to_thread(Context, path)).config
         config = _held_to(found or default, default.permission)
         state = _new_state(session_id, folder, name, config, await kit.comes_to(config))
     await kit.close()
@@ -107,10 +108,10 @@ async def copy(
     if origin:
         draft.set(forked_from=origin.id, policy=origin.policy)
     else:
-        draft.set(usage=_totals(entries, config))
+        draft.set(usage=await asyncio.to_thread(_totals, entries, config))
     if config != found:
         draft.place(ConfigEntry(config, diff(found or config, config), "restore"))
-    await services.store.create(Commit(draft.state, entries + draft.entries), leased=False)
+    await services.store.create(Commit(draft.state, [*entries, *draft.entries]), leased=False)
     return session_id
 
 
@@ -126,8 +127,9 @@ async def fork(services: Services, origin: State, entry: str | None, name: str |
 async def resume(services: Services, record: Record) -> Parts:
     state = record.state
     async with _equipped(services, Path(state.cwd), state.id) as kit:
-        context = Context(await services.store.branch(state.id, state.leaf, whole=False))
-        parts = Parts(Journal(services.store, record, context), kit)
+        parts = Parts(Journal(services.store, record), kit)
+        if state.phase != "idle" or not services.brief:  # most changes need no history
+            await parts.journal.recall()
         await parts.journal.must(recover)
         if not services.brief:  # another terminal's lack of a key is no reason to change the model
             await refresh(parts)
@@ -138,8 +140,9 @@ async def recover_only(store: Store, record: Record) -> None:
     """Recover and let go, for a process whose settings and keys may not be those of its user."""
     state = record.state
     try:
-        context = Context(await store.branch(state.id, state.leaf, whole=False))
-        async with Journal(store, record, context).edit() as draft:
+        journal = Journal(store, record)
+        await journal.recall()
+        async with journal.edit() as draft:
             recover(draft)
     finally:
         await store.release(state.id, record.fence)

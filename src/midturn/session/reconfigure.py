@@ -38,6 +38,7 @@ class Reconfigurer:
         return await uninterrupted(self._apply(request, save_default))
 
     async def dry_run(self, request: Request) -> Receipt:
+        await self._journal.recall()
         before, live = self._journal.state, self._live
         proposal = await propose(request, before, self._kit, live)
         delivery = live.serving(proposal.active.agent)
@@ -57,6 +58,8 @@ class Reconfigurer:
     async def _apply(self, request: Request, save_default: bool) -> Receipt:
         if save_default:
             load_settings(self._kit.services.home, None)  # a broken file stops it all, not half
+        if request.values.keys() & {"agent", "model"}:
+            await self._journal.recall()  # the receipt says what becomes of the history
         receipt = None
         try:
             async with self._journal.observers.postponed():

@@ -48,6 +48,7 @@ class Work:
     async def _prepare(self) -> None:
         parts = self._parts
         kit, journal = parts.kit, parts.journal
+        await journal.recall()
         await self._fallback.come_back()
         config = journal.state.active
         if kit.usable_agent(config.agent).traits.stateless:
