@@ -30,7 +30,8 @@ def code_span(text: str) -> str:
 
 def _fence(text: str, least: int) -> str:
     """More backticks than any run of them in `text`."""
-    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+    runs = re.findall("`+", text) if "`" in text else ()
+    return "`" * max(least, max(map(len, runs), default=0) + 1)
 
 
 def flat(text: str) -> str:

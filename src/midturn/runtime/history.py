@@ -3,6 +3,7 @@
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
+from midturn.core.errors import NotFound
 from midturn.core.events import EntryAdded, MessageEnd, Navigated, StoredEvent
 from midturn.core.status import History, Status
 from midturn.store.protocol import Store
@@ -33,6 +34,8 @@ async def _backwards(
     window: list[StoredEvent] = []
     while seq > 0:
         window = window or await store.events(session_id, after=max(seq - WINDOW, 0), limit=WINDOW)
+        if not window:
+            raise NotFound(f"session {session_id} has been deleted")
         if (event := window.pop()).seq > seq:
             continue
         node = event if isinstance(event, MessageEnd) else None

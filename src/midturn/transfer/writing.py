@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
+from itertools import chain
 from typing import Any
 
 from midturn.core.config import NATIVE
@@ -39,10 +40,10 @@ _STOP_REASONS = {ours: theirs for theirs, ours in pi.STOPS.items()}
 def to_jsonl(status: Status, entries: Iterable[Entry]) -> str:
     created = _stamp(status.created).isoformat()
     header = pi.Header("session", pi.VERSION, status.id, created, status.cwd)
-    records = [record for entry in entries for record in _records(entry)]
+    records = chain.from_iterable(map(_records, entries))
     # Pi goes on from the last record, so this one hangs on the leaf, with or without a name.
     last = pi.SessionInfo(name=status.name, **_place(new_id(), status.leaf, status.updated))
-    return "".join(f"{json_of(each)}\n" for each in [header, *records, last])
+    return "".join([f"{json_of(each)}\n" for each in chain([header], records, [last])])
 
 
 def _records(entry: Entry) -> Iterator[pi.Record]:
