@@ -60,6 +60,8 @@ async def test_a_restart_of_the_daemon_loses_and_repeats_nothing(
 
     await start_daemon(port=daemon.port)
     await expect(page.locator(".banner")).to_be_empty()
+    await page.reload()
+    await expect(box).to_have_value("fourth")
     await box.press("Enter")
     await expect(messages).to_have_text(
         ["first", "One", "second", "third", "Three", "fourth", "Four"]
@@ -100,6 +102,19 @@ async def test_a_reply_is_rejoined_and_the_page_follows_the_session(page, server
     assert (await session.status()).turn == 2 and len(server.requests) == 2
     await runtime.delete(session.id)
     await expect(button(page, "Open again")).to_be_visible()
+
+
+async def test_a_long_reply_is_drawn_once_and_laid_out_only_where_it_is_read(page, server):
+    lines = "".join(f"Line {n}\n\n" for n in range(2000))
+    server.script(Reply([lines, "The end"], hold=(hold := Hold())))
+    await say(page, "Say much")
+    first = await page.get_by_text("Line 0", exact=True).element_handle()
+    hold.release()
+    await expect(page.locator(".unseen")).to_have_text("Turn done")
+    await expect(page.get_by_text("The end")).to_be_in_viewport()
+    assert await first.evaluate("node => node.isConnected")
+    middle = page.get_by_text("Line 1000", exact=True)
+    assert not await middle.evaluate("node => node.checkVisibility({contentVisibilityAuto: true})")
 
 
 async def test_a_long_session_shows_its_end_and_the_rest_on_demand(page, runtime, project):

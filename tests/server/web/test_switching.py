@@ -69,7 +69,7 @@ async def test_a_change_can_be_held_back_or_made_to_interrupt(page, server, sess
     await expect(await apply(page)).to_contain_text("interrupted")
     await expect(page.get_by_role("log")).to_contain_text("Went on")
     await expect(page.locator(".bar .state")).to_have_text("idle")
-    await expect(page.locator(".change text")).to_have_text(["low", "chat/beta"])
+    await expect(page.locator(".change-label")).to_have_text(["low", "chat/beta"])
     assert (server.requests[1].model, server.requests[1].effort) == ("beta", "medium")
 
 

@@ -116,3 +116,18 @@ async def test_steering_queueing_retrying_and_stopping(page, server, tmp_path):
     await page.keyboard.press("Escape")
     await expect(log).to_contain_text(re.compile("Second.*Stopped"))
     await expect(page.get_by_label("Message", exact=True)).to_have_value("Later")
+
+
+async def test_a_slash_runs_a_command_only_if_there_is_one(page, server, session, home):
+    (home / "prompts").mkdir()
+    (home / "prompts" / "review.md").write_text("Review $1 closely")
+    await session.reload()
+    await say(page, "/model gem/beta")
+    await expect(page.get_by_role("region", name="Receipt")).to_contain_text("gem/beta")
+    server.script("")
+    await say(page, "/review a.py")
+    await expect(page.get_by_role("log")).to_contain_text("The reply is empty")
+    await say(page, "/tmp is full")
+    request = await server.request(1)
+    assert request.model == "beta"
+    assert re.search("Review a.py closely.*/tmp is full", request.text, re.DOTALL)

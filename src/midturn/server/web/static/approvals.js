@@ -40,7 +40,8 @@ function card({ id, call, action, preset }, answer) {
     h(
       "div.answers",
       button(".primary", "Allow", () => send({ allow: true })),
-      action.command && prefixForm(action.command, (prefix) => send({ allow: true, prefix })),
+      isPlain(action.command) &&
+        prefixForm(action.command, (prefix) => send({ allow: true, prefix })),
       form(".joined", deny, reason, h("button", "Deny")),
     ),
     error,
@@ -52,6 +53,11 @@ function describe(call, { reach, summary, command, diff }) {
   if (command) return ["Run a command", [preformatted(command), diff && diffView(diff)]];
   return [summary, diff ? diffView(diff) : argumentsView(call)];
 }
+
+/** No prefix covers a command that is chained, substituted or redirected, or sets a variable. */
+const isPlain = (command = "") =>
+  /^[^\s=]+(?: |$)/.test(command) &&
+  !/[;&|<>()`$\n]/.test(command.trim().replace(/'[^']*'|"[^"`$]*"/g, ""));
 
 function prefixForm(command, allow) {
   const [suggested] = /^\S*(?: [a-z][a-z-]*(?!\S))?/.exec(command.trim());

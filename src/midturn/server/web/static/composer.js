@@ -7,6 +7,18 @@ import { button, errorLine, fill, form, guarded, h } from "./dom.js";
 const QUEUES = { steer: "Steering", follow_up: "Queued", next_turn: "With the next prompt" };
 const drafts = new Map(); // by session, so that looking at another loses nothing
 
+// A draft's text outlasts a reload too. Its images would not fit.
+addEventListener("pagehide", () => {
+  for (const [id, { text, key }] of drafts)
+    sessionStorage.setItem(`midturn.draft.${id}`, JSON.stringify({ text, key }));
+});
+
+function draftOf(id) {
+  const kept = JSON.parse(sessionStorage.getItem(`midturn.draft.${id}`));
+  if (!drafts.has(id)) drafts.set(id, { text: "", images: [], key: newKey(), ...kept });
+  return drafts.get(id);
+}
+
 export class Composer {
   #draft;
   #actions;
@@ -25,8 +37,7 @@ export class Composer {
 
   /** `actions` has `prompt(body, key)` and `abort()`. */
   constructor(id, actions) {
-    if (!drafts.has(id)) drafts.set(id, { text: "", images: [], key: newKey() });
-    [this.#draft, this.#actions] = [drafts.get(id), actions];
+    [this.#draft, this.#actions] = [draftOf(id), actions];
     const chooser = h("input", {
       type: "file",
       accept: IMAGE_TYPES.join(),
@@ -39,6 +50,10 @@ export class Composer {
     this.input.addEventListener("input", () => this.#edit({ text: this.input.value }));
     this.input.addEventListener("keydown", (event) => this.#key(event));
     this.input.addEventListener("paste", (event) => this.#attach([...event.clipboardData.files]));
+    this.input.addEventListener("drop", (event) => {
+      if (event.dataTransfer.files.length) event.preventDefault(); // or the browser opens the file
+      this.#attach([...event.dataTransfer.files]);
+    });
     const attach = button(".plain", "Attach image", () => chooser.click());
     const controls = h(
       "div.controls",
@@ -66,11 +81,10 @@ export class Composer {
       busy ? "Enter steers · Alt+Enter queues · Esc stops" : "Shift+Enter for a new line",
     );
     const waiting = pending.filter(({ preview }) => preview != null);
+    const when = (queue) => (busy ? (QUEUES[queue] ?? "At the next step") : QUEUES.next_turn);
     fill(
       this.#queued,
-      waiting.map(({ queue, preview }) =>
-        h("li", h("span.tag", QUEUES[queue] ?? "At the next step"), h("span", preview)),
-      ),
+      waiting.map(({ queue, preview }) => h("li", h("span.tag", when(queue)), h("span", preview))),
     );
   }
 

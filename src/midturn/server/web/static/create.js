@@ -8,15 +8,16 @@ import { Pickers } from "./pickers.js";
 export function openCreate(folders) {
   const typed = { autocapitalize: "off", spellcheck: "false" };
   const folder = h("input", {
-    value: folders[0] ?? ".",
+    value: folders[0],
+    placeholder: "Where midturn serve was started",
     list: "folders",
-    required: true,
     ...typed,
   });
   const name = h("input", { placeholder: "Optional", ...typed });
   const [pickers, error] = [new Pickers({}), errorLine()];
   const submit = guarded(error, async () => {
-    const body = { cwd: folder.value, name: name.value.trim() || null, config: pickers.patch };
+    const cwd = folder.value.trim() || ".";
+    const body = { cwd, name: name.value.trim() || null, config: pickers.patch };
     const { id } = await call("POST", "/v1/sessions", { body });
     dialog.close();
     location.hash = `session=${id}`;

@@ -72,22 +72,25 @@ export function openDialog(title, content) {
   return dialog;
 }
 
+/** As `fill`, but a child that stays is not taken out, which would cost its focus and layout. */
+export function arrange(parent, children) {
+  const [wanted, focused] = [new Set(children.filter(present)), document.activeElement];
+  for (const child of [...parent.children]) if (!wanted.has(child)) child.remove();
+  let place = parent.firstChild;
+  for (const child of wanted) {
+    if (child === place) place = place.nextSibling;
+    else parent.insertBefore(child, place);
+  }
+  if (focused !== document.activeElement && focused.isConnected) focused.focus();
+}
+
 /** Keeps one child of `parent` for each item, so that focus and typed text survive an update. */
 export function keyed(parent, create, update = () => {}) {
   let nodes = new Map();
   return (items) => {
-    const kept = new Map(items.map((item) => [item.id, nodes.get(item.id) ?? create(item)]));
-    for (const [id, node] of nodes) if (!kept.has(id)) node.remove();
-    const focused = document.activeElement;
-    let place = parent.firstChild;
-    for (const item of items) {
-      const node = kept.get(item.id);
-      update(node, item);
-      if (node === place) place = place.nextSibling;
-      else parent.insertBefore(node, place);
-    }
-    if (focused !== document.activeElement && focused.isConnected) focused.focus();
-    nodes = kept;
+    nodes = new Map(items.map((item) => [item.id, nodes.get(item.id) ?? create(item)]));
+    for (const item of items) update(nodes.get(item.id), item);
+    arrange(parent, [...nodes.values()]);
   };
 }
 

@@ -32,7 +32,7 @@ export class Header {
     fill(this.#title, titleOf(status));
     fill(this.#folder, folderOf(status)).title = cwd;
     fill(this.#state, stateOf(status)).dataset.state = stateOf(status);
-    fill(this.#totals, dotted(context && `${context} context`, dollars(cost)));
+    fill(this.#totals, dotted(context && `${context} context`, cost && dollars(cost)));
     for (const node of this.#settings) {
       const { key } = node.dataset;
       const { now, next, when, note } = transition(status, key);
@@ -56,5 +56,6 @@ function transition({ config, effective, in_flight, pending }, key) {
     return { now, next: wanted, when: "next turn" };
   }
   if (now !== next) return { now, next, when: "next request" };
-  return { now, note: config[key] != null && wanted !== now && `${wanted} requested` };
+  const clamped = config[key] != null && effective[key] != null && wanted !== now;
+  return { now, note: clamped && `${wanted} requested` };
 }

@@ -37,7 +37,11 @@ function nodeOf({ 0: source, groups }, depth) {
   if (escaped) return escaped;
   if (code) return h("code", code);
   if (address) return link(address, address) ?? source;
-  if (target) return link(target, inline(label || target, MAX_DEPTH)) ?? source;
+  if (target) {
+    const shown = inline(label || target, MAX_DEPTH);
+    const isPath = /[./]/.test(target); // agents link to files, which a page cannot open
+    return link(target, shown) ?? (isPath ? h("span.path", { title: target }, shown) : source);
+  }
   const tag = ["strong", "del", "em"].find((name) => groups[name]);
   return h(tag, inline(groups[tag], depth));
 }

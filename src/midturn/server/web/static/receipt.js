@@ -10,6 +10,11 @@ const WOULD = {
   failed: "would fail",
 };
 
+export const receiptCard = (receipt) => ({
+  title: `Receipt · revision ${receipt.revision}`,
+  content: receiptView(receipt),
+});
+
 export function receiptView(receipt) {
   const rows = Object.entries(receipt.settings).map(
     ([key, { requested, effective, when, reason }]) => {
@@ -24,7 +29,7 @@ export function receiptView(receipt) {
     },
   );
   const notes = [
-    receipt.interrupted && "The running step is interrupted.",
+    receipt.interrupted && `The step ${receipt.preview ? "would be" : "was"} interrupted, to go on under the new config.`,
     receipt.running.length > 0 && `Still running: ${receipt.running.join("; ")}`,
     ...receipt.notices.map(capital),
     ...(receipt.preview ? consequences(receipt.preview) : []),

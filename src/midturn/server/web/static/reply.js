@@ -1,7 +1,7 @@
-// One reply of the model: streamed first, then replaced by what was stored.
+// One reply of the model: streamed first, then made to match what was stored.
 
 import { fold } from "./blocks.js";
-import { add, fill, h } from "./dom.js";
+import { add, arrange, fill, h } from "./dom.js";
 import { Markdown, markdown } from "./markdown.js";
 import { hueOf } from "./palette.js";
 import { dotted, serverText } from "./words.js";
@@ -31,7 +31,9 @@ export class Reply {
   write({ type, offset, text }) {
     const stream = this.#texts.get(type) ?? this.#begin(type);
     const points = Array.from(text);
-    stream.drawing.write(points.slice(Math.max(stream.seen - offset, 0)).join(""));
+    const fresh = points.slice(Math.max(stream.seen - offset, 0)).join("");
+    stream.drawing.write(fresh);
+    stream.text += fresh;
     stream.seen = Math.max(stream.seen, offset + points.length);
   }
 
@@ -40,20 +42,30 @@ export class Reply {
     const draw = (block) => {
       if (block.type === "tool_call") return toolOf(block).node;
       if (!block.text) return null;
-      if (block.type === "text") return markdown(block.text);
+      if (block.type === "text") return this.#streamed(block.text) ?? markdown(block.text);
       return Object.assign(
         fold(".thinking", "Thought", () => markdown(block.text)),
         { open: reading },
       );
     };
-    const stop = STOPS[message.stop];
-    fill(this.#body, message.content.map(draw), stop && h("p.stop", dotted(stop, message.error)));
+    const blocks = message.content.map(draw);
+    const stop = STOPS[message.stop] ?? (!blocks.some(Boolean) && "The reply is empty");
+    arrange(this.#body, [...blocks, stop && h("p.stop", dotted(stop, message.error))]);
     this.node.classList.remove("open");
     this.#texts.clear();
   }
 
+  /** What is drawn already, if it is just this text: the reader keeps their place and selection. */
+  #streamed(text) {
+    const stream = this.#texts.get("text_delta");
+    if (stream?.text !== text) return null;
+    this.#texts.delete("text_delta");
+    stream.drawing.write("\n");
+    return stream.drawing.node;
+  }
+
   #begin(type) {
-    const stream = { drawing: new Markdown(), seen: 0 };
+    const stream = { drawing: new Markdown(), text: "", seen: 0 };
     const { node } = stream.drawing;
     if (type === "text_delta") add(this.#body, node);
     else this.#body.prepend(fold(".thinking", "Thinking", () => node));

@@ -3,17 +3,19 @@
 import { call, get, sessionPath } from "./api.js";
 import { approvals } from "./approvals.js";
 import { openChange } from "./change.js";
+import { commandIn } from "./commands.js";
 import { Composer } from "./composer.js";
 import { Conversation } from "./conversation.js";
 import { announce, button, fill, h } from "./dom.js";
 import { Header } from "./header.js";
 import { resetPalette } from "./palette.js";
-import { receiptView } from "./receipt.js";
+import { receiptCard } from "./receipt.js";
 import { follow, pause } from "./stream.js";
 import { Timeline } from "./timeline.js";
 
 const STATUS_PAUSE_MS = 60;
 const RETRY_MS = 1000;
+const PASSING = [0, 421, 502, 503, 504]; // the daemon is away or shutting down, or its gateway says so
 
 export class SessionView {
   #path;
@@ -39,11 +41,7 @@ export class SessionView {
     const back = h("a.back", { href: "#", "aria-label": "Sessions" }, "‹");
     this.#header = new Header((key) => this.#change(key), back, this.#timelineSwitch());
     this.#composer = new Composer(id, {
-      prompt: async (body, key) => {
-        await this.#post("prompts", body, key);
-        fill(this.#receipt);
-        this.#conversation.toEnd();
-      },
+      prompt: (body, key) => this.#prompt(body, key),
       abort: () => this.#post("abort"),
     });
     const dock = h(
@@ -100,7 +98,8 @@ export class SessionView {
       if (!signal.aborted) this.#ended("This session was closed.");
     } catch (error) {
       if (signal.aborted) return;
-      if (error.status !== 0 && error.status !== 503) return this.#ended(error.message);
+      this.node.classList.toggle("missing", error.status === 404 && !this.#status);
+      if (!PASSING.includes(error.status)) return this.#ended(error.message);
       this.#link(error);
       await pause(RETRY_MS);
       if (!signal.aborted) this.#watch();
@@ -160,6 +159,7 @@ export class SessionView {
   #show(status) {
     const [before, focused] = [this.#status, document.activeElement];
     this.#status = status;
+    this.node.classList.remove("missing");
     this.#header.show(status);
     this.#composer.show(status);
     this.#approvals.show(status.approvals);
@@ -170,21 +170,28 @@ export class SessionView {
       this.#previewAgain();
   }
 
+  async #prompt(body, key) {
+    const command = await commandIn(this.#path, body.text);
+    if (command && body.images.length) throw new Error("A command takes no images");
+    if (command) this.#tell(await command(key));
+    else await this.#post("prompts", body, key).then(() => fill(this.#receipt));
+    this.#conversation.toEnd();
+  }
+
   #change(key) {
     if (!this.#status) return;
-    this.#previewAgain = openChange(this.#path, this.#status.config, key, (receipt) => {
-      const dismiss = () => {
-        fill(this.#receipt);
-        this.focus();
-      };
-      const heading = h(
-        "h2",
-        `Receipt · revision ${receipt.revision}`,
-        button(".plain", "Dismiss", dismiss),
-      );
-      fill(this.#receipt, heading, receiptView(receipt));
-      this.#acted();
+    const tell = (receipt) => this.#tell(receiptCard(receipt));
+    this.#previewAgain = openChange(this.#path, this.#status.config, key, tell);
+  }
+
+  /** Shows what came of an action above the message box, if there is a `card`. */
+  #tell(card) {
+    const dismiss = button(".plain", "Dismiss", () => {
+      fill(this.#receipt);
+      this.focus();
     });
+    fill(this.#receipt, card && [h("h2", card.title, dismiss), card.content]);
+    this.#acted();
   }
 
   async #post(route, body, key) {

@@ -40,8 +40,12 @@ export class Timeline {
       this.#detail,
     );
     const show = () => reveal(this.#data.steps[this.#chosen]?.id);
+    let left = 0;
     scroller.addEventListener("scroll", () => {
-      this.#following = scroller.scrollLeft + scroller.clientWidth > scroller.scrollWidth - MARGIN;
+      const { scrollLeft, scrollWidth, clientWidth } = scroller;
+      if (scrollWidth - scrollLeft - clientWidth < MARGIN) this.#following = true;
+      else if (scrollLeft < left) this.#following = false; // and not because the legend grew
+      left = scrollLeft;
       this.#redraw();
     });
     scroller.addEventListener("click", ({ clientX }) => {
@@ -97,6 +101,7 @@ export class Timeline {
 
   /** Only what is in view is drawn, however many steps there are. */
   #draw() {
+    if (!this.node.isConnected) return; // its lanes would take the next session's colours
     const [{ steps }, scroller] = [this.#data, this.#scroller];
     const room = scroller.clientWidth - 2 * MARGIN;
     this.node.classList.toggle("empty", !steps.length);
@@ -106,14 +111,15 @@ export class Timeline {
     const top = ROW * marks.reduce((rows, { row }) => Math.max(rows, row + 1), 1);
     const lanes = new Map(steps.map((step) => [serverText(step), step]));
     const laneTop = (step) => top + ROW * [...lanes.keys()].indexOf(serverText(step));
-    const floor = top + ROW * lanes.size + COST_HEIGHT;
+    const dearest = steps.reduce((most, { usage }) => Math.max(most, usage?.cost ?? 0), 0);
+    const floor = top + ROW * lanes.size + (dearest && COST_HEIGHT);
     this.#chart.setAttribute("width", Math.floor(right));
     this.#chart.setAttribute("height", floor + 1);
     if (this.#following) scroller.scrollLeft = right;
 
     const [left, edge] = [scroller.scrollLeft, scroller.scrollLeft + scroller.clientWidth];
     const first = Math.max(Math.floor(left / this.#width) - 1, 0);
-    const dearest = steps.reduce((most, { usage }) => Math.max(most, usage?.cost ?? 0), 0);
+    const inView = marks.filter(({ start, end }) => end > left && start < edge);
     const rule = (y) => svg("path.rule", { d: `M${left} ${y}H${edge}` });
     fill(
       this.#chart,
@@ -121,9 +127,8 @@ export class Timeline {
       steps
         .slice(first, Math.ceil(edge / this.#width))
         .map((step, n) => this.#step(step, first + n, { y: laneTop(step), top, floor, dearest })),
-      marks
-        .filter(({ start, end }) => end > left && start < edge)
-        .map((mark) => this.#change(mark, laneTop)),
+      inView.map((mark) => this.#change(mark, laneTop)),
+      inView.map(labelOf), // last, so that no line crosses one
     );
     const heading = h("div.heading", "Changes");
     heading.style.height = `${top}px`;
@@ -131,7 +136,7 @@ export class Timeline {
       this.#legend,
       heading,
       [...lanes].map(([name, step]) => this.#lane(name, step)),
-      h("div.heading.cost", "Cost"),
+      dearest > 0 && h("div.heading.cost", "Cost"),
     );
   }
 
@@ -184,7 +189,7 @@ export class Timeline {
     });
   }
 
-  #change({ change, asked, lands, label, before, row }, laneTop) {
+  #change({ change, asked, lands, row }, laneTop) {
     const y = ROW * row + ROW / 2;
     const [during, landing] = [change.during && change.asked - 1, change.from].map(
       (at) => this.#data.steps[at],
@@ -197,10 +202,16 @@ export class Timeline {
       landing && svg("path.land", { d: `M${lands} ${y}V${laneTop(landing) + 2}` }),
       svg("circle.asked", { cx: asked, cy: y, r: 3.5 }),
       landing && svg("circle.landed", { cx: lands, cy: y, r: 3.5 }),
-      svg(before ? "text.before" : "text", { x: before ? asked - 9 : lands + 9, y }, label),
     );
   }
 }
+
+const labelOf = ({ change, asked, lands, label, before, row }) =>
+  svg(
+    `text.change-label${before ? ".before" : ""}${change.replaced ? ".replaced" : ""}`,
+    { x: before ? asked - 9 : lands + 9, y: ROW * row + ROW / 2 },
+    label,
+  );
 
 function describe({ steps, changes }, index) {
   const { usage, effort } = steps[index];

@@ -6,13 +6,14 @@ import { visible } from "./words.js";
 
 const LIVE_CHARACTERS = 8000; // a command's output has no bound
 const SUBJECT_CHARACTERS = 300;
-const SUBJECTS = ["command", "pattern", "path", "file_path"];
+const SUBJECTS = ["command", "cmd", "pattern", "path", "file_path", "filePath"];
 
 export class Tool {
   #call;
   #result = null;
   #failure = "failed";
   #output = "";
+  #subject = h("span.subject");
   #note = h("span.outcome");
   #body = h("div.body");
   #live = h("pre.output");
@@ -23,19 +24,17 @@ export class Tool {
       ...SUBJECTS.map((key) => call.arguments[key]),
       ...Object.values(call.arguments),
     ];
-    const subject = values.find((value) => typeof value === "string") ?? "";
-    const summary = h(
-      "summary",
-      h("span.name", call.name),
-      h("span.subject", visible(subject.slice(0, SUBJECT_CHARACTERS))),
-      this.#note,
-    );
+    this.#name(values.find((value) => typeof value === "string") ?? "");
+    const summary = h("summary", h("span.name", call.name), this.#subject, this.#note);
     this.node = h("details.fold.tool", { ontoggle: () => this.#draw() }, summary, this.#body);
   }
 
-  mark(state) {
-    this.node.dataset.state = state;
-    fill(this.#note, state);
+  /** `summary` is a command, or else a verb and its object, which reads better than any argument. */
+  begin(state, summary) {
+    const [, object] = /^\w+ (.+)$/.exec(summary) ?? [];
+    if (object && !Object.values(this.#call.arguments).includes(summary)) this.#name(object);
+    this.#failure = state === "waiting" ? "not run" : "failed";
+    this.#mark(state);
   }
 
   deny() {
@@ -43,7 +42,7 @@ export class Tool {
   }
 
   end(failed) {
-    this.mark(failed ? this.#failure : "done");
+    this.#mark(failed ? this.#failure : "done");
   }
 
   write(text) {
@@ -58,6 +57,15 @@ export class Tool {
     this.#draw();
   }
 
+  #mark(state) {
+    this.node.dataset.state = state;
+    fill(this.#note, state);
+  }
+
+  #name(subject) {
+    fill(this.#subject, visible(subject.slice(0, SUBJECT_CHARACTERS)));
+  }
+
   get #diff() {
     const diff = this.#result?.details?.diff;
     return typeof diff === "string" ? diff : "";
@@ -65,7 +73,8 @@ export class Tool {
 
   #draw() {
     if (!this.node.open) return;
-    const output = this.#result ? contentOf(this.#result.content, preformatted) : this.#live;
+    const beside = (text) => text !== this.#diff && preformatted(text); // some agents say it twice
+    const output = this.#result ? contentOf(this.#result.content, beside) : this.#live;
     fill(this.#body, this.#diff ? diffView(this.#diff) : argumentsView(this.#call), output);
     this.#drawOutput();
   }
