@@ -58,9 +58,9 @@ async def test_shared_options_may_stand_before_the_command(tmp_path):
     ("arguments", "unneeded"),
     [
         (["--help"], {"asyncio", "msgspec"}),
-        (["status", "a"], {"aiohttp", "rich", "PIL", "tomlkit"}),
-        (["set", "a", "effort=low"], {"aiohttp", "rich", "PIL", "tomlkit"}),
-        (["run", "hi"], {"rich", "prompt_toolkit", "PIL", "tomlkit", "mcp"}),
+        (["status", "a"], {"aiohttp", "markdown_it", "PIL", "tomlkit"}),
+        (["set", "a", "effort=low"], {"aiohttp", "markdown_it", "PIL", "tomlkit"}),
+        (["run", "hi"], {"markdown_it", "prompt_toolkit", "PIL", "tomlkit", "mcp"}),
     ],
 )
 async def test_a_command_imports_nothing_heavy_that_it_does_not_need(arguments, unneeded):

@@ -83,7 +83,7 @@ async def test_approving_a_plan_applies_its_preset(chat, server, add_settings):
     server.script(Reply(calls=[plan]), "Building")
     async with chat("-p", "read-only", "--after-plan", "build") as window:
         await window.send("plan it")
-        await window.shows("│ Steps", "2 Write", "applies the preset build", "Allow the plan?")
+        await window.shows("│ Steps", "2. Write", "applies the preset build", "Allow the plan?")
         await window.send("yes")
         await window.shows("Building")
         await window.footer_shows("chat/beta · medium · workspace")

@@ -2,9 +2,9 @@ import re
 
 import pytest
 
-from midturn.cli.chat import markdown
-from midturn.cli.chat.markdown import Stream
-from midturn.cli.display.text import unpainted, width_of
+from midturn.cli.chat.markdown import rendered
+from midturn.cli.chat.stream import Stream
+from midturn.cli.display.text import paint, unpainted, width_of
 
 DOCUMENT = """# Title
 
@@ -61,8 +61,11 @@ def test_each_part_of_a_long_reply_is_rendered_once_in_a_small_block(shape, monk
     opening, line = SHAPES[shape]
     count = 600 if shape == "one line" else 200
     text = opening + "".join(line.format(number) for number in range(count))
-    sizes, render = [], markdown._lines
-    monkeypatch.setattr(markdown, "_lines", lambda t, *how: sizes.append(len(t)) or render(t, *how))
+    sizes = []
+    monkeypatch.setattr(
+        "midturn.cli.chat.stream.rendered",
+        lambda t, *how: sizes.append(len(t)) or rendered(t, *how),
+    )
     lines = streamed(text, 50)
     assert re.findall(r"w(\d+)", "\n".join(lines)) == [str(number) for number in range(count)]
     assert sum(sizes) < 1.1 * len(text) and max(sizes) < 0.6 * len(text)
@@ -74,3 +77,19 @@ def test_nothing_is_cut_off_in_a_narrow_terminal():
         lines = streamed(text, 100, columns=24)
         assert max(map(width_of, lines)) <= 24
         assert "".join(re.findall("[a-j]", "".join(lines))) == word
+
+
+def test_lists_quotes_code_and_tables_are_laid_out():
+    text = (
+        "9. nine\n10. ten, and a little more\n    - inner\n\n> said\n\n"
+        "```py\nif x:\n\tgo()  # now\n```\n\n"
+        "| n | what |\n|--:|---|\n| 1 | a cell that is long |\n| 22 | b |"
+    )
+    lines = rendered(text, 20)
+    assert [unpainted(line) for line in lines] == [
+        *("9. nine", "10. ten, and a", "    little more", "    • inner", ""),
+        *("▌ said", ""),
+        *("  if x:", "      go()  # now", ""),
+        *(" n  what", "──  ────────────────", " 1  a cell that is", "    long", "22  b"),
+    ]
+    assert paint("if", "blue") in lines[7] and paint("# now", "dim") in lines[8]

@@ -69,8 +69,7 @@ class Approvals:
         asyncio.get_running_loop().call_later(SETTLING_SECONDS, self._ask, approval)
 
     def _plan(self, text: str) -> list[str]:
-        lines = markdown.whole(text, self._terminal.columns - 2)[1:]
-        return [GUTTER + line.removeprefix(markdown.INDENT) for line in lines]
+        return [GUTTER + line for line in markdown.rendered(text, self._terminal.columns - 4)]
 
     def _ask(self, approval: ApprovalRequested) -> None:
         if self.first is approval:

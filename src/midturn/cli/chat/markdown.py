@@ -1,135 +1,54 @@
-"""Markdown as it streams: each finished block is rendered once, and the open one stays small."""
+"""Markdown as painted lines, in the terminal's own colours, which suit light and dark alike."""
 
 import re
 from collections.abc import Iterator
-from functools import cache, lru_cache
+from functools import cache, lru_cache, reduce
+from itertools import takewhile, zip_longest
+from typing import Any
 
 from markdown_it import MarkdownIt
-from rich import markdown
-from rich.console import Console, ConsoleOptions, RenderResult
-from rich.syntax import Syntax
-from rich.table import Table
+from markdown_it.token import Token
 
-from midturn.cli.chat.painting import rendered
-from midturn.cli.display.text import unpainted
+from midturn.cli.chat.folding import folded
+from midturn.cli.display.text import GAP, RESET, Style, paint, width_of
 from midturn.core.text import safe
 
-INDENT = "  "
-MAX_OPEN_LINES, MAX_OPEN_CHARACTERS = 40, 3000
-MAX_LINE = 2000  # characters; a longer one is broken
-
-_FENCE = re.compile(r"\s*(?:[-*+] +|\d{1,9}[.)] +)?(`{3,}(?=[^`]*$)|~{3,})")
-_TABLE_RULE = re.compile(r"[\s:-]*\|[\s|:-]*")
-
-
-class Stream:
-    """`feed` and `finish` give the lines that will not change, and `tail` those that may."""
-
-    def __init__(self, style: str = "none") -> None:
-        self.begun = False  # whether it has given any lines
-        self._style = style
-        self._block: list[str] = []
-        self._size = 0
-        self._partial = ""
-        self._fence: re.Match[str] | None = None
-        self._goes_on = False  # the open block is the rest of one that grew too long
-
-    def feed(self, text: str, columns: int) -> list[str]:
-        done = [row for line in self._whole_lines(text) for row in self._add(line, columns)]
-        return done + self._close(columns) if self._starts_a_block(self._partial) else done
-
-    def finish(self, columns: int) -> list[str]:
-        return self._add(self._partial, columns) + self._close(columns)
-
-    def tail(self, columns: int) -> list[str]:
-        return self._render([*self._block, self._partial.removesuffix("\r")], columns)
-
-    def _whole_lines(self, text: str) -> Iterator[str]:
-        *whole, last = (self._partial + text).split("\n")
-        for number, line in enumerate([*whole, last]):
-            start = 0
-            while len(line) - start > MAX_LINE:
-                end = line.rfind(" ", start, start + MAX_LINE) + 1 or start + MAX_LINE
-                yield line[start:end]
-                start = end
-            if number < len(whole):
-                yield line[start:].removesuffix("\r")
-        self._partial = line[start:]
-
-    def _add(self, line: str, columns: int) -> list[str]:
-        block, fence, done = self._block, self._fence, []
-        outermost = line[:1].strip() != ""
-        closing = bool(fence and line.strip().startswith(fence[1]) and _only_marks(line))
-        excess = max(len(block) / MAX_OPEN_LINES, self._size / MAX_OPEN_CHARACTERS)
-        if self._starts_a_block(line):
-            done = self._close(columns)
-        elif line.strip() and not closing and excess >= (1 if outermost or fence else 2):
-            done = self._close(columns)
-            self._block, self._goes_on = [fence.string.lstrip()] if fence else [], True
-            if not fence and len(block) > 1 and _TABLE_RULE.fullmatch(block[1]):
-                self._block, self._goes_on = block[:2], False
-        if self._block or line.strip():
-            if line.strip() or fence or self._block[-1].strip():
-                self._block.append(line)
-                self._size += len(line)
-            self._fence = None if closing else fence or _FENCE.match(line)
-        return done
-
-    def _starts_a_block(self, line: str) -> bool:
-        after_a_gap = bool(self._block) and not self._block[-1].strip()
-        return after_a_gap and not self._fence and bool(line[:1].strip())
-
-    def _close(self, columns: int) -> list[str]:
-        lines = self._render(self._block, columns)
-        self._block, self._size, self._goes_on = [], 0, False
-        self.begun = self.begun or bool(lines)
-        return lines
-
-    def _render(self, block: list[str], columns: int) -> list[str]:
-        lines = _lines("\n".join(block), columns, self._style)
-        return [""] * (not self._goes_on) + lines if lines else []
+Styles = tuple[Style, ...]
+LEAST_COLUMNS = 4  # however deep a list is nested
+TAG_STYLES: dict[str, Styles] = {
+    "em": ("italic",),
+    "strong": ("bold",),
+    "s": ("struck",),
+    "a": ("underline",),
+    "code": ("cyan",),
+    "th": ("bold",),
+    "h1": ("bold", "underline"),
+    **{f"h{level}": ("bold",) for level in range(2, 7)},
+}
+# By the names in a kind of Pygments token, such as `Name.Function`; the last that is here wins.
+CODE_STYLES: dict[str, Style] = {
+    "Comment": "dim",
+    "Keyword": "blue",
+    "Word": "blue",
+    "Tag": "blue",
+    "String": "yellow",
+    "Number": "magenta",
+    "Decorator": "magenta",
+    "Builtin": "cyan",
+    "Type": "cyan",
+    "Subheading": "cyan",
+    "Function": "green",
+    "Class": "green",
+    "Inserted": "green",
+    "Deleted": "red",
+}
+_LAST_NEWLINE = re.compile(rf"\n(?=(?:{re.escape(RESET)})?\Z)")
+ALIGNMENTS = {"text-align:right": 1.0, "text-align:center": 0.5}  # the padding that goes first
 
 
-def whole(text: str, columns: int) -> list[str]:
-    stream = Stream()
-    return stream.feed(text, columns) + stream.finish(columns)
-
-
-class _Heading(markdown.Heading):
-    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        yield self.text
-
-
-class _Code(markdown.CodeBlock):
-    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        code = self.text.plain.removesuffix("\n")
-        yield Syntax(code, self.lexer_name, theme=self.theme, word_wrap=True, padding=(0, 0, 0, 2))
-
-
-class _Table(markdown.TableElement):
-    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        for table in super().__rich_console__(console, options):
-            for column in table.columns if isinstance(table, Table) else ():
-                column.overflow = "fold"  # rich would cut a long word off
-            yield table
-
-
-class _Markdown(markdown.Markdown):
-    elements = markdown.Markdown.elements | {
-        "heading_open": _Heading,
-        "table_open": _Table,
-        "fence": _Code,
-        "code_block": _Code,
-    }
-
-    def __init__(self, text: str, style: str) -> None:
-        self.parsed, self.style, self.justify = _parser().parse(text), style, None
-        self.code_theme = self.inline_code_theme = "ansi_dark"
-        self.inline_code_lexer = None
-        self.hyperlinks = False  # so that a link shows where it leads
-        for token in self.parsed:
-            for child in token.children or ():
-                child.type = "hardbreak" if child.type == "softbreak" else child.type
+def rendered(text: str, columns: int, styles: Styles = ()) -> list[str]:
+    tokens = _parser().parse(safe(text).expandtabs(4))
+    return _apart(_blocks(iter(tokens), columns, styles))
 
 
 @cache
@@ -139,12 +58,106 @@ def _parser() -> MarkdownIt:
     return parser.disable(["entity", "image", "reference"])
 
 
-@lru_cache(maxsize=2)
-def _lines(text: str, columns: int, style: str) -> list[str]:
-    lines = rendered(_Markdown(safe(text), style), columns - len(INDENT))
-    shown = [number for number, line in enumerate(lines) if unpainted(line)]
-    return [line and INDENT + line for line in lines[shown[0] : shown[-1] + 1]] if shown else []
+def _blocks(tokens: Iterator[Token], columns: int, styles: Styles) -> Iterator[list[str]]:
+    """The lines of each block, until the token that closes what holds them."""
+    columns = max(columns, LEAST_COLUMNS)
+    for token in takewhile(lambda token: token.nesting >= 0, tokens):
+        match token.type:
+            case "inline":
+                yield folded(_inline(token, styles), columns)
+            case "fence" | "code_block":
+                yield [row and GAP + row for row in folded(_code(token), columns - len(GAP))]
+            case "hr":
+                yield [paint("─" * columns, "dim")]
+            case "table_open":
+                yield _table(tokens, columns, styles)
+            case "blockquote_open":
+                bar, inside = paint("▌ ", "dim"), _blocks(tokens, columns - 2, (*styles, "dim"))
+                yield [bar + line for line in _apart(inside)]
+            case "bullet_list_open" | "ordered_list_open":
+                yield [line for item in _blocks(tokens, columns, styles) for line in item]
+            case "list_item_open":
+                mark = f"{token.info}{token.markup} " if token.info else "• "
+                inside = _blocks(tokens, columns - len(mark), styles)
+                first, *rest = [line for block in inside for line in block] or [""]
+                yield [paint(mark, "dim") + first, *(row and " " * len(mark) + row for row in rest)]
+            case _:
+                yield from _blocks(tokens, columns, styles + TAG_STYLES.get(token.tag, ()))
 
 
-def _only_marks(line: str) -> bool:
-    return len(set(line.strip())) == 1
+def _inline(token: Token, styles: Styles) -> str:
+    stack, parts, address = [styles], [], ""
+    for child in token.children or ():
+        own = stack[-1] + TAG_STYLES.get(child.tag, ())
+        if child.nesting > 0:
+            stack.append(own)
+            address = str(child.attrs.get("href", address))
+        elif child.nesting == 0:
+            parts.append("\n" if child.tag == "br" else reduce(paint, own, safe(child.content)))
+        else:
+            stack.pop()
+            if child.tag == "a" and child.markup != "autolink":  # it shows where it leads
+                parts.append(paint(f" ({safe(address)})", "dim"))
+    return "".join(parts)
+
+
+def _code(token: Token) -> str:
+    language, code = token.info.split()[:1], token.content.removesuffix("\n")
+    if not (lexer := language and _lexer(language[0].lower())):
+        return code
+    pieces = ((text, _style_of(kind)) for kind, text in lexer.get_tokens(code))
+    painted = "".join(paint(text, style) if style else text for text, style in pieces)
+    return _LAST_NEWLINE.sub("", painted)  # which the lexer has added
+
+
+@lru_cache
+def _lexer(language: str) -> Any:
+    from pygments.lexers import get_lexer_by_name
+    from pygments.util import ClassNotFound
+
+    try:
+        return get_lexer_by_name(language, stripnl=False)
+    except ClassNotFound:
+        return None
+
+
+@cache
+def _style_of(kind: tuple[str, ...]) -> Style | None:
+    return next((CODE_STYLES[name] for name in reversed(kind) if name in CODE_STYLES), None)
+
+
+def _table(tokens: Iterator[Token], columns: int, styles: Styles) -> list[str]:
+    rows: list[list[str]] = []
+    shares = []
+    for token in takewhile(lambda token: token.type != "table_close", tokens):
+        if token.type == "tr_open":
+            rows.append([])
+        elif token.type in ("th_open", "td_open"):
+            shares.append(ALIGNMENTS.get(str(token.attrs.get("style")), 0))
+            rows[-1].append(_inline(next(tokens), styles + TAG_STYLES.get(token.tag, ())))
+    widths = _shared([max(map(width_of, cells)) for cells in zip(*rows, strict=True)], columns)
+    rows.insert(1, [paint("─" * width, "dim") for width in widths])
+    lines = []
+    for row in rows:
+        for cells in zip_longest(*map(folded, row, widths), fillvalue=""):
+            lines.append(GAP.join(map(_aligned, cells, widths, shares)).rstrip(" "))
+    return lines
+
+
+def _shared(widths: list[int], columns: int) -> list[int]:
+    """The narrow columns keep their width, and the others share what is left."""
+    room = columns - len(GAP) * (len(widths) - 1)
+    for number, width in enumerate(sorted(widths)):
+        if width > (share := room // (len(widths) - number)):
+            return [min(each, max(share, 2)) for each in widths]
+        room -= width
+    return widths
+
+
+def _aligned(cell: str, width: int, share: float) -> str:
+    before = int((spare := width - width_of(cell)) * share)
+    return " " * before + cell + " " * (spare - before)
+
+
+def _apart(blocks: Iterator[list[str]]) -> list[str]:
+    return [line for block in blocks for line in ("", *block)][1:]

@@ -3,7 +3,7 @@
 import time
 
 from midturn.cli.chat.composer import Composer
-from midturn.cli.chat.painting import fitted
+from midturn.cli.chat.folding import fitted
 from midturn.cli.chat.status import status_line
 from midturn.cli.display.progress import FRAME_SECONDS, FRAMES
 from midturn.cli.display.text import one_line, paint

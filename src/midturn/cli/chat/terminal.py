@@ -11,7 +11,8 @@ from prompt_toolkit.data_structures import Size
 from prompt_toolkit.output import ColorDepth
 from prompt_toolkit.output.vt100 import Vt100_Output
 
-from midturn.cli.chat.painting import coloured, fitted
+from midturn.cli.chat.folding import fitted
+from midturn.cli.display.output import coloured
 from midturn.cli.display.text import unpainted
 
 LEAST_COLUMNS = 12

@@ -5,7 +5,8 @@ from collections import deque
 
 from midturn.cli.chat import blocks
 from midturn.cli.chat.blocks import Block
-from midturn.cli.chat.markdown import Stream
+from midturn.cli.chat.markdown import Styles
+from midturn.cli.chat.stream import Stream
 from midturn.cli.chat.terminal import Terminal
 from midturn.cli.display.quoting import glimpse
 from midturn.cli.display.remarks import news, remark
@@ -24,7 +25,7 @@ SLICE = 2000  # characters rendered before the keyboard gets its turn
 KEPT_FOLDS, KEPT_OUTPUT, LIVE_OUTPUT_LINES = 100, 2000, 3
 ENDINGS = {"aborted": "Aborted.", "crashed": "The turn died with its process; a prompt goes on."}
 Kind = type[messages.Thinking] | type[messages.Text]
-STYLES: dict[Kind, str] = {messages.Thinking: "dim italic", messages.Text: "none"}
+STYLES: dict[Kind, Styles] = {messages.Thinking: ("dim", "italic"), messages.Text: ()}
 
 
 class Transcript:

@@ -29,8 +29,7 @@ class Screen:
         self.erase()
         if terminal := stream.isatty():
             self.written_at, self.mid_line = time.monotonic(), not text.endswith("\n")
-        coloured = terminal and _capable() and not os.environ.get("NO_COLOR")
-        stream.write(text if coloured else unpainted(text))
+        stream.write(text if terminal and coloured() else unpainted(text))
         stream.flush()
 
     def flash(self, text: str) -> None:
@@ -82,6 +81,11 @@ def columns() -> int:
     import shutil
 
     return max(shutil.get_terminal_size().columns, MIN_COLUMNS)
+
+
+def coloured() -> bool:
+    """Whether a terminal should get any styling."""
+    return _capable() and not os.environ.get("NO_COLOR")
 
 
 def _capable() -> bool:

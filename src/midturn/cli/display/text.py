@@ -4,16 +4,17 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
-from typing import Literal
+from typing import Literal, get_args
 
 from midturn.core.text import flat, safe
 
-Style = Literal["bold", "dim", "red", "green", "yellow", "blue", "magenta", "cyan"]
-_CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "blue": 34}
-_CODES |= {"magenta": 35, "cyan": 36}
-_PAINT = re.compile(r"\x1b\[\d+m")
-_PERHAPS_NOT_ONE_COLUMN = re.compile(r"[^\x00-\u02ff…]")
-_WORD = re.compile(r"\((?:next \w+|save point)\)|-> \S+|\S+")  # with what reads badly when broken
+Colour = Literal["red", "green", "yellow", "blue", "magenta", "cyan"]
+Style = Literal["bold", "dim", "italic", "underline", "struck", Colour]
+_CODES = dict(zip(get_args(Style), (1, 2, 3, 4, 9, 31, 32, 33, 34, 35, 36), strict=True))
+PAINT, RESET = re.compile(r"\x1b\[\d+m"), "\x1b[0m"
+_PERHAPS_NOT_ONE_COLUMN = re.compile(r"[^\x00-\u02ff…•─-╿●○]")
+# A word, with what reads badly when it is broken off.
+_WORD = re.compile(r"\((?:next \w+|save point)\)\S*|-> \S+|\S+")
 GAP = "  "
 
 
@@ -29,28 +30,32 @@ def lines_of(text: str) -> list[str]:
 
 def paint(text: str, style: Style) -> str:
     """Colour text that is already safe. `say` and `note` undo it where colour is not wanted."""
-    return f"\x1b[{_CODES[style]}m{text}\x1b[0m" if text else ""
+    return f"\x1b[{_CODES[style]}m{text}{RESET}" if text else ""
 
 
 def unpainted(text: str) -> str:
-    return _PAINT.sub("", text) if "\x1b" in text else text
+    return PAINT.sub("", text) if "\x1b" in text else text
 
 
 def width_of(text: str) -> int:
-    text = unpainted(text)
-    unusual = () if text.isascii() else _PERHAPS_NOT_ONE_COLUMN.findall(text)
+    if (text := unpainted(text)).isascii():
+        return len(text)
+    unusual = _PERHAPS_NOT_ONE_COLUMN.findall(text)
     return len(text) - len(unusual) + sum(map(_columns, unusual))
 
 
 def clip(text: str, columns: int) -> str:
     """Cut unpainted text to `columns`, ending it with an ellipsis."""
-    if width_of(text) <= columns:
-        return text
-    text = text[: max(columns - 1, 0)]
-    excess = width_of(text) - (columns - 1)
+    return text if width_of(text) <= columns else start_of(text, columns - 1) + "…"
+
+
+def start_of(text: str, columns: int) -> str:
+    """As much of unpainted text as fits."""
+    text = text[: max(columns, 0)]
+    excess = width_of(text) - columns
     while text and excess > 0:
         text, excess = text[:-1], excess - _columns(text[-1])
-    return text + "…"
+    return text
 
 
 def wrap(text: str, columns: int) -> list[str]:
