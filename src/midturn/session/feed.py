@@ -19,6 +19,7 @@ from midturn.store.protocol import Store
 MAX_BACKLOG_EVENTS = 10_000
 MAX_BACKLOG_CHARACTERS = 8 * 2**20
 REPLAY_PAGE = 500
+RECENT = 16  # events at hand, for a reader that attaches just after its prompt
 
 
 class _Run:
@@ -72,6 +73,7 @@ class Feed:
         self.listeners: list[Callable[[StoredEvent], None]] = []  # the session's own parts
         self._store, self._session_id = store, session_id
         self._readers: list[_Reader] = []
+        self._recent = deque[StoredEvent](maxlen=RECENT)
         self._open: dict[tuple[type[Delta], str], _Run] = {}
         self._closed = False
 
@@ -83,6 +85,7 @@ class Feed:
         self.pulse += 1
         for event in events:
             self.seq = event.seq
+            self._recent.append(event)
             if self._open:
                 self._close_texts(event)
             for listener in self.listeners:
@@ -111,7 +114,8 @@ class Feed:
         return "".join(run.parts) if run else ""
 
     async def read(self, after: int) -> AsyncGenerator[Event]:
-        reader, newest = _Reader(), self.seq
+        reader, recent = _Reader(), [event for event in self._recent if event.seq > after]
+        newest = recent[0].seq - 1 if recent else self.seq  # of those that only the store has
         reader.ended = self._closed
         so_far = [run.merged() for run in self._open.values() if run.parts]
         self._readers.append(reader)
@@ -123,8 +127,8 @@ class Feed:
                     if event.seq <= newest:
                         yield event
                 after = page[-1].seq if page else newest
-            for delta in so_far:
-                yield delta
+            for ready in (*recent, *so_far):
+                yield ready
             while reader.backlog or not reader.ended:
                 if reader.backlog:
                     yield reader.pop()

@@ -1,11 +1,11 @@
 """The system prompt. It names no date and no model, so that it outlasts changes of either."""
 
-from html import escape
 from pathlib import Path
 
 from midturn.core.messages import well_formed
 from midturn.core.permission import MEANINGS, Permission
 from midturn.core.resources import Resources
+from midturn.core.text import json_of
 
 OPENING = """\
 You are a coding agent, working in the user's project with the tools that you are given.
@@ -22,7 +22,7 @@ def system_prompt(resources: Resources, cwd: Path, permission: Permission) -> st
         OPENING if resources.system_prompt is None else resources.system_prompt,
         f"The working directory is {cwd}.",
         *(
-            f'<instructions path="{escape(each.path)}">\n{each.text.strip()}\n</instructions>'
+            f"<instructions path={json_of(each.path)}>\n{each.text.strip()}\n</instructions>"
             for each in resources.instructions
         ),
         _skills(resources),
