@@ -94,7 +94,8 @@ class Line:
             try:
                 return await work(connection)
             except MidturnError:
-                await connection.execute("ROLLBACK")
+                if connection.is_in_transaction():
+                    await connection.execute("ROLLBACK")
                 raise
         except BaseException as error:
             if not isinstance(error, MidturnError):

@@ -153,7 +153,19 @@ def _sweep() -> Steps[None]:
 
 
 async def _read(transaction: Transaction[T], connection: Connection) -> T:
-    await connection.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
-    [result] = await lockstep.run([transaction], connection)
-    await connection.execute("COMMIT")
-    return result
+    [results] = await lockstep.run([partial(_if_one_query, transaction)], connection)
+    if not results:
+        await connection.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+        results = await lockstep.run([transaction], connection)
+        await connection.execute("COMMIT")
+    return results[0]
+
+
+def _if_one_query(transaction: Transaction[T]) -> Steps[list[T]]:
+    """Its result, or none. Most reads are one query, which is a snapshot without a BEGIN."""
+    steps = transaction()
+    try:
+        steps.send((yield next(steps)))
+    except StopIteration as end:
+        return [end.value]
+    return []
