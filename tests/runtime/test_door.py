@@ -14,7 +14,7 @@ from tests.support.sessions import ask
 
 
 def door_of(runtime):
-    return runtime.home.sockets / runtime.owner_id
+    return runtime.home.sockets / runtime.ownership.owner_id
 
 
 async def test_a_change_from_another_runtime_reaches_the_running_turn(server, session):
@@ -23,7 +23,7 @@ async def test_a_change_from_another_runtime_reaches_the_running_turn(server, se
     await hold.reached()
     async with midturn.open(brief=True) as other:
         receipt = await (await other.resume(session.id)).reconfigure(model="chat/beta")
-        assert not other.open_sessions
+        assert not other.ownership.sessions
     hold.release()
     await turn.result()
     assert receipt.applied == ["model"]
@@ -63,7 +63,7 @@ async def test_a_door_neither_takes_nor_makes_sessions(runtime, session, project
         with pytest.raises(midturn.NotOwner):
             await ask_for()
     await door.close()
-    assert list(runtime.open_sessions) == [session.id]
+    assert list(runtime.ownership.sessions) == [session.id]
     assert len((await runtime.sessions()).items) == 2
 
 
@@ -71,8 +71,8 @@ async def test_a_fork_belongs_to_whoever_asked_for_it(runtime, session):
     await ask(session)
     async with midturn.open() as other:
         forked = await (await other.resume(session.id)).fork()
-        assert list(other.open_sessions) == [forked.id]
-    assert list(runtime.open_sessions) == [session.id]
+        assert list(other.ownership.sessions) == [forked.id]
+    assert list(runtime.ownership.sessions) == [session.id]
 
 
 async def test_closing_lets_an_accepted_request_finish(home, project):

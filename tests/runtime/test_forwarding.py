@@ -20,9 +20,9 @@ async def test_a_handle_follows_its_session_from_owner_to_owner(runtime, project
     async with midturn.open() as second:
         await second.resume(made.id)
         await session.append("to the second")
-        assert not runtime.open_sessions
+        assert not runtime.ownership.sessions
     await session.append("to itself")
-    assert list(runtime.open_sessions) == [made.id]
+    assert list(runtime.ownership.sessions) == [made.id]
     assert await outline(session) == ["config", "custom", "custom", "custom"]
 
 
@@ -74,7 +74,7 @@ async def test_idle_sessions_leave_memory_unless_they_are_watched(home, project)
         watched, idle = [await client.create(project, model="anthro/alpha") for _ in range(2)]
         async with aclosing(watched.events(after=0)) as events:
             await anext(events)
-            kept = runtime.open_sessions[watched.id]
+            kept = runtime.ownership.sessions[watched.id]
 
             async def left():
                 return not (await client.status(idle.id)).owned
@@ -82,7 +82,7 @@ async def test_idle_sessions_leave_memory_unless_they_are_watched(home, project)
             await eventually(left)
             assert (await ask(idle)).text == "ok"
             await eventually(left)
-            assert runtime.open_sessions[watched.id] is kept
+            assert runtime.ownership.sessions[watched.id] is kept
             await watched.append("still here")
             assert (await anext(events)).message.text == "still here"
 

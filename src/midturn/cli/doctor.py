@@ -95,7 +95,9 @@ async def _store(url: str | None, home: Home, *, settings_load: bool) -> list[Fi
             findings = [Finding("midturn", "store", "ok", where or str(home.database))]
             try:
                 if settings_load:
-                    async with Environment.briefly(runtime.services, Path.cwd()) as loaded:
+                    async with Environment.briefly(
+                        runtime.ownership.services, Path.cwd()
+                    ) as loaded:
                         notices = loaded.notices + await _idle_globs(loaded)
                     findings += [Finding("midturn", "project", "warning", n) for n in notices]
             except MidturnError as error:

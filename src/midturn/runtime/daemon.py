@@ -35,7 +35,7 @@ class Daemon:
         idle_seconds: float = IDLE_SECONDS,
     ) -> None:
         """`advertise` is how other nodes reach this one."""
-        self._runtime, token = runtime, read_token(runtime.home)
+        self._here, token = runtime.ownership, read_token(runtime.home)
         advertise = advertise and checked_url(advertise)
         self._listener = _listen(host, port)
         bound, port = self._listener.getsockname()[:2]
@@ -46,21 +46,21 @@ class Daemon:
         hosts = [host, bound, str(urlsplit(self.address).hostname), *allowed_hosts]
         self._witnesses: list[Witness] = [log_request]
         self._server = Server(
-            runtime.router,
+            self._here.router,
             Guard(token, hosts),
             "anywhere",
             public=page.routes(),
             private=[web.get("/metrics", self._metrics())],
             witnesses=self._witnesses,
         )
-        self._keeper = Keeper(runtime, idle_seconds)
+        self._keeper = Keeper(self._here, idle_seconds)
         self._chores: set[asyncio.Task[None]] = set()
 
     async def start(self) -> None:
-        await self._runtime.join(self)
+        await self._here.join(self)
         await self._server.start(self._listener)
         self._chores.add(spawn(self._keeper.run()))
-        log("started", url=self.url, address=self.address, owner=self._runtime.owner_id)
+        log("started", url=self.url, address=self.address, owner=self._here.owner_id)
 
     async def drain(self) -> None:
         await cancel_all(self._chores)
@@ -76,10 +76,10 @@ class Daemon:
             from midturn.server.metrics import Metrics
         except ModuleNotFoundError:
             return _no_metrics
-        metrics, runtime = Metrics(), self._runtime
+        metrics, here = Metrics(), self._here
         self._witnesses.append(metrics.count_request)
-        metrics.gauge("sessions", "Sessions in memory", lambda: len(runtime.open_sessions))
-        metrics.gauge("processes", "Live outside agents", lambda: len(runtime.services.processes))
+        metrics.gauge("sessions", "Sessions in memory", lambda: len(here.sessions))
+        metrics.gauge("processes", "Live outside agents", lambda: len(here.services.processes))
         metrics.gauge("readers", "Open event streams", lambda: self._server.readers)
         return metrics.serve
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from midturn.core.errors import MidturnError, NotFound
-from midturn.runtime.local import LocalRuntime
+from midturn.runtime.ownership import Ownership
 from midturn.server.logs import log
 
 if TYPE_CHECKING:
@@ -20,8 +20,8 @@ BROKEN_SECONDS = 60.0  # before a session that could not be recovered is tried a
 
 
 class Keeper:
-    def __init__(self, runtime: LocalRuntime, idle_seconds: float) -> None:
-        self._runtime, self._idle_seconds = runtime, idle_seconds
+    def __init__(self, here: Ownership, idle_seconds: float) -> None:
+        self._here, self._idle_seconds = here, idle_seconds
         self._broken: dict[str, float] = {}
 
     async def run(self) -> None:
@@ -34,13 +34,13 @@ class Keeper:
     async def _recover_orphans(self) -> None:
         now = time.monotonic()
         self._broken = {each: until for each, until in self._broken.items() if until > now}
-        orphans = [each for each in await self._runtime.store.orphans() if each not in self._broken]
+        orphans = [each for each in await self._here.store.orphans() if each not in self._broken]
         for at in range(0, len(orphans), AT_ONCE):
             await asyncio.gather(*map(self._recover, orphans[at : at + AT_ONCE]))
 
     async def _recover(self, session_id: str) -> None:
         try:
-            if await self._runtime.recover(session_id):
+            if await self._here.recover(session_id):
                 log("recovered", session=session_id)
         except NotFound:
             pass
@@ -49,7 +49,7 @@ class Keeper:
             log("not_recovered", logging.ERROR, error, session=session_id)
 
     async def _evict_idle(self) -> None:
-        sessions = self._runtime.open_sessions.values()
+        sessions = self._here.sessions.values()
         idle = {each: since for each in sessions if (since := self._idle_since(each))}
         longest_first = sorted(idle, key=idle.__getitem__)
         expired = sum(since < time.time() - self._idle_seconds for since in idle.values())
@@ -63,5 +63,5 @@ class Keeper:
             await session.close()
 
     def _idle_since(self, session: "LocalSession") -> float | None:
-        changed, used = session.idle_since, self._runtime.router.unused_since(session)
+        changed, used = session.idle_since, self._here.router.unused_since(session)
         return None if changed is None or used is None else max(changed, used)

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from midturn.runtime.limits import MAX_PROCESSES, MAX_SESSIONS
+from midturn.runtime.limits import MAX_PROCESSES, MAX_SESSIONS, Limits
 from midturn.runtime.local import LocalRuntime
 from midturn.session.tasks import uninterrupted
 from midturn.settings.home import Home
@@ -30,14 +30,7 @@ async def open_runtime(
     environ = dict(os.environ if environ is None else environ)
     folders = Home.find(environ) if home is None else Home.at(Path(home))
     opened = await open_store(store or environ.get("MIDTURN_STORE"), folders)
-    runtime = LocalRuntime(
-        opened,
-        folders,
-        environ,
-        brief=brief,
-        max_sessions=max_sessions,
-        max_processes=max_processes,
-    )
+    runtime = LocalRuntime(opened, folders, environ, Limits(max_sessions, max_processes, brief))
     try:
         yield runtime
     finally:

@@ -11,29 +11,29 @@ from midturn.settings.token import read_token
 from midturn.store.protocol import Owner
 
 if TYPE_CHECKING:
-    from midturn.runtime.local import LocalRuntime
+    from midturn.runtime.ownership import Ownership
 
 MAX_PEERS = 256  # each `midturn run` has an address of its own
 
 
 class Peers:
-    def __init__(self, runtime: "LocalRuntime") -> None:
-        self._runtime = runtime
+    def __init__(self, here: "Ownership") -> None:
+        self._here = here
         self._known: dict[Owner, RemoteRuntime] = {}  # the one used longest ago first
         self._tasks: set[asyncio.Task[Any]] = set()
 
     def session(self, session_id: str) -> Session:
         """A handle that looks for the owner at each call, and takes the session if it has none."""
-        return RemoteSession(session_id, self._runtime, self._runtime.router, self._tasks)
+        return RemoteSession(session_id, self._here.runtime, self._here.router, self._tasks)
 
     def of(self, owner: Owner) -> RemoteRuntime:
-        known, runtime = self._known, self._runtime
+        known, here = self._known, self._here
 
         async def deposed() -> bool:
-            return await runtime.store.owner(owner.id) is None
+            return await here.store.owner(owner.id) is None
 
         if owner not in known:
-            address, token = str(owner.address), read_token(runtime.home)
+            address, token = str(owner.address), read_token(here.home)
             known[owner] = RemoteRuntime(address, token, forwarding=True, deposed=deposed)
         known[owner] = known.pop(owner)
         if len(known) > MAX_PEERS:

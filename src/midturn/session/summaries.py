@@ -119,8 +119,7 @@ class _Aside:
     async def run_hook(self, hook: H) -> H:
         return hook
 
-    async def save_point(self) -> bool:
-        return False
+    async def save_point(self) -> None: ...
 
     async def stream(self, kind: Literal["text", "thinking"], text: str) -> None: ...
 

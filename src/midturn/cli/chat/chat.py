@@ -130,7 +130,8 @@ class Chat:
 
     @property
     def _owned(self) -> bool:
-        return isinstance(self.runtime, LocalRuntime) and bool(self.runtime.own(self._id or ""))
+        runtime = self.runtime
+        return isinstance(runtime, LocalRuntime) and bool(runtime.ownership.own(self._id or ""))
 
     def _banner(self) -> list[str]:
         cwd = Path(self.status.cwd)
