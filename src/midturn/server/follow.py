@@ -4,14 +4,10 @@ import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
-from midturn.core.events import (
-    Delta,
-    Event,
-    MessageEnd,
-)
+from midturn.core.events import Event
 from midturn.server.routes import Link, Stream
 from midturn.server.shapes import Closed
-from midturn.session.following import Texts
+from midturn.session.following import Place
 
 PAUSE_SECONDS = 0.02
 
@@ -22,25 +18,17 @@ async def follow(link: Link, session: str, after: int) -> Stream:
 
 
 async def _rejoining(stream: Stream, link: Link, session: str, after: int) -> Stream:
-    texts, broke = Texts(), False
+    place, broke = Place(after), False
     while True:
         async with aclosing(stream):
             async for event in stream:
-                if isinstance(event, Delta):
-                    if fresh := texts.unseen(event):
-                        yield fresh
-                    continue
                 if isinstance(event, Closed):
                     yield event
                     return
-                if broke and isinstance(event, MessageEnd):
-                    for rest in texts.missed(event):
-                        yield rest
-                after = event.seq
-                texts.forget_ended(event)
-                yield event
+                for news in place.advance(event, catch_up=broke):
+                    yield news
         await asyncio.sleep(PAUSE_SECONDS)
-        stream, broke = await link.stream(session, after), True
+        stream, broke = await link.stream(session, place.after), True
 
 
 async def until_closed(stream: Stream) -> AsyncGenerator[Event]:

@@ -33,33 +33,39 @@ async def follow(
 
     It resumes the session whenever its stream ends, and gives `resumed` the new object.
     """
-    texts = Texts()
+    place = Place(after)
     while True:
         with suppress(NotOwner, Unreachable):
-            async with aclosing(session.events(after=after)) as events:
+            async with aclosing(session.events(after=place.after)) as events:
                 async for event in events:
-                    if isinstance(event, Delta):
-                        if fresh := texts.unseen(event):
-                            yield fresh
-                        continue
-                    for rest in texts.missed(event) if isinstance(event, MessageEnd) else ():
-                        yield rest
-                    texts.forget_ended(event)
-                    after = event.seq
-                    yield event
+                    for news in place.advance(event):
+                        yield news
         await asyncio.sleep(RETRY_SECONDS)
         session = await runtime.resume(session.id)
         if resumed:
             resumed(session)
 
 
-class Texts:
-    """How much of each open text the reader has had."""
+class Place:
+    """How far a reader has come: in the stored events, and in each open text."""
 
-    def __init__(self) -> None:
+    def __init__(self, after: int) -> None:
+        self.after = after
         self._seen: dict[tuple[type[Delta], str], int] = {}
 
-    def unseen(self, delta: Delta) -> Delta | None:
+    def advance(self, event: Event, *, catch_up: bool = True) -> Iterator[Event]:
+        """What is new in `event`. To `catch_up`, a reply's end comes after the text it missed."""
+        if isinstance(event, Delta):
+            if fresh := self._unseen(event):
+                yield fresh
+            return
+        if catch_up and isinstance(event, MessageEnd):
+            yield from self._missed(event)
+        self._forget_ended(event)
+        self.after = event.seq
+        yield event
+
+    def _unseen(self, delta: Delta) -> Delta | None:
         key, end = (type(delta), delta.id), delta.offset + len(delta.text)
         seen = self._seen.get(key, 0)
         if end <= seen:
@@ -69,15 +75,15 @@ class Texts:
             return delta
         return type(delta)(delta.id, seen, delta.text[seen - delta.offset :])
 
-    def missed(self, end: MessageEnd) -> Iterator[Delta]:
+    def _missed(self, end: MessageEnd) -> Iterator[Delta]:
         """Deltas are not stored, so those of a reply that ended during a break are made anew."""
         if isinstance(message := end.message, AssistantMessage):
             for kind, block in ((ThinkingDelta, Thinking), (TextDelta, Text)):
                 whole = "".join(each.text for each in message.content if isinstance(each, block))
-                if rest := self.unseen(kind(end.id, 0, whole)):
+                if rest := self._unseen(kind(end.id, 0, whole)):
                     yield rest
 
-    def forget_ended(self, event: Event) -> None:
+    def _forget_ended(self, event: Event) -> None:
         match event:
             case MessageEnd(id=ended) | ToolEnd(call_id=ended):
                 self._seen = {key: n for key, n in self._seen.items() if key[1] != ended}

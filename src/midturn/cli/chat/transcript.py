@@ -17,7 +17,7 @@ from midturn.core.events import Event
 from midturn.core.messages import AssistantMessage, CustomMessage, Message, ToolResult, UserMessage
 from midturn.core.status import History
 from midturn.core.wording import config_text
-from midturn.session.following import Texts
+from midturn.session.following import Place
 
 REPLAYED = events.MessageEnd | events.EntryAdded | events.ToolStart | events.TurnEnd
 REPLAYED_MESSAGES, REPLAYED_CHARACTERS = 30, 50_000
@@ -62,9 +62,8 @@ class Transcript:
         if history.next or any(isinstance(event, events.MessageEnd) for event in past[:start]):
             self._terminal.print([paint("… midturn log shows the earlier messages", "dim")])
         for event in past[start:]:
-            for delta in Texts().missed(event) if isinstance(event, events.MessageEnd) else ():
-                await self.show(delta)
-            await self.show(event)
+            for part in Place(0).advance(event):  # a reply is shown from its deltas
+                await self.show(part)
 
     async def show(self, event: Event) -> None:
         match event:
