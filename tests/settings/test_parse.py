@@ -56,7 +56,9 @@ def test_a_file_as_people_save_it_gives_the_clean_result(home, put, text):
 @pytest.mark.parametrize(
     ("old", "new", "line", "cause"),
     [
-        ('"high"', "high", 2, "not valid TOML"),
+        ('"high"', "high", 2, "not valid TOML: Invalid value; text needs quotes"),
+        ('"high"', "\u201chigh\u201d", 2, "at a left double quotation mark"),
+        (' "high"', '\xa0"high"', 2, "at a no-break space"),
         ('["Search"]', '["Search"', 18, "not valid TOML"),
         ("permission", "permision", 3, "key 'permision'; did you mean permission"),
         ("[defaults]", "[default]", 1, "table 'default'; did you mean defaults"),

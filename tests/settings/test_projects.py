@@ -99,12 +99,12 @@ def test_trust_follows_links_but_does_not_reach_other_projects(home, repo, tmp_p
     assert not any(is_trusted(home, repo / folder) for folder in ("clone", "src/deep", ".."))
 
 
-def test_the_search_stops_at_the_repository_and_skips_the_users_own_folder(repo, tmp_path):
+def test_the_search_stops_at_the_repository_and_skips_the_users_own_folder(home, repo, tmp_path):
     for folder in (tmp_path / ".midturn", tmp_path / "plain", Path.home() / ".midturn"):
         folder.mkdir()
     for cwd in (repo / "src", tmp_path / "plain", Path.home()):
-        assert project_folder(cwd) is None
-    assert project_folder(tmp_path) == tmp_path / ".midturn"
+        assert project_folder(cwd, home) is None
+    assert project_folder(tmp_path, home) == tmp_path / ".midturn"
     assert project_folder(tmp_path, Home.at(tmp_path / ".midturn")) is None
 
 

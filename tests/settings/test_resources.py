@@ -15,9 +15,9 @@ def test_instructions_go_from_the_user_down_to_the_working_folder(home, repo, pu
     put(home.config / "AGENTS.md", "user")
     put(repo.parent / "AGENTS.md", "outside")
     put(repo / "AGENTS.md", "\ufeffroot\r\nrules\r\n")
-    put(repo / "src/AGENTS.md", "src")
+    put(repo / "src/AGENTS.md", "old\rsrc")
     put(repo / "src/deep/AGENTS.md", "below")
-    assert instructions(home, repo / "src") == (["user", "root\nrules", "src"], [])
+    assert instructions(home, repo / "src") == (["user", "root\nrules", "old\nsrc"], [])
 
 
 @pytest.mark.parametrize("target", ["../secret.md", ".env", ".git/config"])

@@ -38,7 +38,7 @@ class Environment(Struct, frozen=True):
         loaded = load_settings(home, cwd)
         resources, notices = load_resources(home, cwd, trusted=loaded.trusted)
         folders = [home.config / "extensions"]
-        if loaded.trusted and (project := project_folder(cwd)):
+        if loaded.trusted and (project := project_folder(cwd, home)):
             folders.append(project / "extensions")
         extensions = await load_extensions(services.installed_extensions, folders)
         providers = extensions.providers | loaded.settings.providers

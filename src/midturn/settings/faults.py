@@ -1,6 +1,8 @@
-"""A close look at settings that did not convert: mend the letter case, or name the fault."""
+"""A close look at settings that did not load: mend the letter case, or name the fault."""
 
+import re
 import tomllib
+import unicodedata
 from bisect import bisect_left
 from collections.abc import Iterable
 from contextlib import suppress
@@ -60,6 +62,19 @@ def _stray(table: Keys, key: str, value: Any, known: Iterable[str]) -> Fault:
 def _at(keys: Keys, fault: Fault) -> Fault:
     fault.keys = keys
     return fault
+
+
+def syntax_fault(error: tomllib.TOMLDecodeError, text: str) -> str:
+    """Its place and cause. It quotes nothing of the line, which may hold a key."""
+    cause, _, place = str(error).removesuffix(")").rpartition(" (at ")
+    if not (at := re.fullmatch(r"line (\d+), column (\d+)", place)):
+        return f"line {text.rstrip().count(chr(10)) + 1}: not valid TOML: {cause}"
+    found = text.split("\n")[int(at[1]) - 1][int(at[2]) - 1 :][:1]
+    if not found.isascii():  # pasted from a page, and hard to see
+        cause += f", at a {unicodedata.name(found, 'special character').lower()}"
+    elif found.isalpha() and cause == "Invalid value":
+        cause += "; text needs quotes"
+    return f"{place}: not valid TOML: {cause}"
 
 
 def line_of(keys: Keys, text: str) -> int:

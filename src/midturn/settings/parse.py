@@ -37,10 +37,9 @@ def parse(text: str, path: Path) -> Table:
     try:
         table = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        cause, _, place = str(error).removesuffix(")").rpartition(" (at ")
-        if not place.startswith("line"):
-            place = f"line {text.rstrip().count(chr(10)) + 1}"
-        raise InvalidInput(f"{path}, {place}: not valid TOML: {cause}") from error
+        from midturn.settings.faults import syntax_fault
+
+        raise InvalidInput(f"{path}, {syntax_fault(error, text)}") from error
     except (RecursionError, ValueError) as error:
         raise InvalidInput(f"{path}: a value is too long, or nested too deeply") from error
     try:

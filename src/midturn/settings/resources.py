@@ -68,7 +68,7 @@ class _Reader:
             return ""
         if "\ufffd" in text[:-1]:
             self._notice(path, "has characters that are not UTF-8; save it as UTF-8")
-        return text.replace("\r\n", "\n").strip()
+        return re.sub("\r\n?", "\n", text).strip()
 
     def instructions(self, home: Home, cwd: Path) -> Iterator[Instructions]:
         folders = up_to_root(cwd)[::-1]

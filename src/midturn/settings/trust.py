@@ -20,14 +20,16 @@ def up_to_root(cwd: Path) -> list[Path]:
     return [*map(Path, folders)]
 
 
-def project_folder(cwd: Path, home: Home | None = None) -> Path | None:
+def project_folder(cwd: Path, home: Home) -> Path | None:
     """The nearest `.midturn` that is a project's, and not the user's own."""
     for folder in up_to_root(cwd):
         found = folder / PROJECT_FOLDER
-        if os.path.isdir(found) and folder != Path.home().resolve():  # noqa: PTH112 (never raises)
-            own = (home or Home.find(os.environ)).config
-            if found.resolve() != own.resolve():
-                return found
+        if (
+            os.path.isdir(found)  # noqa: PTH112 (never raises)
+            and folder != Path.home().resolve()
+            and found.resolve() != home.config.resolve()
+        ):
+            return found
     return None
 
 
