@@ -49,7 +49,7 @@ async def test_bad_requests_get_problem_details_and_change_nothing(http, session
         ("POST", f"{here}/prompts", "{", 400, "not JSON"),
         ("POST", f"{here}/prompts", b'{"text": "\xff"}', 400, "UTF-8"),
         ("POST", f"{here}/prompts", '{"text": 1}', 422, "$.text"),
-        ("POST", f"{here}/prompts", '{"text": "a", "mod": "steer"}', 422, "mod"),
+        ("POST", f"{here}/prompts", '{"text": "a", "mod": "steer"}', 422, "did you mean mode"),
         ("POST", f"{here}/annotations", deep, 422, "deeper than 100"),
         ("POST", f"{here}/approvals/x", '{"allow": true}', 404, "approval"),
         ("PATCH", f"{here}/config?dryrun=1", '{"effort": "low"}', 422, "did you mean dry_run"),

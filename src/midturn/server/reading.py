@@ -1,6 +1,7 @@
 """From an HTTP request to a checked call."""
 
 import asyncio
+import re
 from array import array
 from codecs import BOM_UTF8
 from itertools import accumulate
@@ -71,6 +72,8 @@ def _parse(body: bytearray, shape: Any) -> Any:
     try:
         return msgspec.json.decode(body, type=shape)
     except msgspec.ValidationError as error:
+        if stray := re.fullmatch("Object contains unknown field `(.*)`", str(error)):
+            raise InvalidInput.unknown("field", stray[1], shape.__struct_fields__) from None
         raise InvalidInput(f"invalid body: {str(error)[:300]}") from None
     except (msgspec.DecodeError, UnicodeError) as error:
         raise Refusal("malformed", f"the body is not JSON in UTF-8: {error}") from None
