@@ -185,6 +185,15 @@ async def test_a_prompt_steers_a_running_turn_and_a_cancel_ends_one(editor, serv
         assert len(server.requests) == 2
         assert "Only at the tests" in server.requests[1].text
 
+        server.script(Reply("One.", hold=(hold := Hold())), "Two.")
+        first = client.prompt("Count")
+        await hold.reached()
+        second = client.prompt("Go on")
+        await client.prompt("/status")
+        hold.release()
+        await asyncio.gather(first, second)
+        assert client.text().endswith("\n\n\n\nTwo.")  # the status's own gap, and a paragraph's
+
         server.script(Reply(calls=[Call("write", {"path": "no", "content": ""})]))
         turn = client.prompt("Write")
         _, answer = await client.questions.get()

@@ -41,9 +41,11 @@ def chunk(kind: str, block: Text | Image) -> Json:
     return {"sessionUpdate": f"{kind}_chunk", "content": Block.of(block)}
 
 
-def streamed(delta: Delta) -> Json:
-    kind = "agent_thought" if isinstance(delta, ThinkingDelta) else "agent_message"
-    return chunk(kind, Text(delta.text))
+def streamed(delta: Delta, *, after_a_reply: bool) -> Json:
+    """An editor joins neighbouring chunks, so a reply that follows another starts a paragraph."""
+    if isinstance(delta, ThinkingDelta):
+        return chunk("agent_thought", Text(delta.text))
+    return chunk("agent_message", Text("\n\n" * (after_a_reply and not delta.offset) + delta.text))
 
 
 def remark(*lines: str) -> Json:
@@ -80,7 +82,10 @@ class Calls:
         if call.id not in self._open:
             named = (call.arguments.get(name) for name in PATH_ARGUMENTS)
             paths = [path for path in named if isinstance(path, str)]
-            title = call.arguments.get("command") or " ".join([call.name, *paths])
+            command = call.arguments.get("command") or call.arguments.get("cmd")
+            title = command or " ".join(
+                [call.name, *(p.removeprefix(f"{self._cwd}/") for p in paths)]
+            )
             self._open[call.id] = ToolUpdate(
                 new_id(),
                 "tool_call",

@@ -48,6 +48,7 @@ class View:
         self._options: list[Option] = []
         self._title, self._seq = status.title, status.seq
         self._stop: Stop = "stop"  # of the latest reply
+        self._replied = False  # the last thing that this turn showed is a whole reply's text
         self._ending: tuple[events.TurnEnd, Stop] | None = None
         self._moved = asyncio.Event()
         self._lost: Exception | None = None
@@ -123,7 +124,7 @@ class View:
         if isinstance(event, events.ToolDelta):
             await self.send(self._calls.progressed(event.id, event.text))
         elif isinstance(event, events.Delta):
-            await self.send([streamed(event)])
+            await self.send([streamed(event, after_a_reply=self._replied)])
         else:
             with suppress(NotOwner, Unreachable):  # `follow` finds the next owner
                 await self._show(event)
@@ -140,6 +141,7 @@ class View:
                     await self.send(spoken(message))
             case events.MessageEnd(message=message):
                 await self.send(self._calls.of_message(message))
+                self._replied = isinstance(message, AssistantMessage) and bool(message.text)
                 self._stop = message.stop if isinstance(message, AssistantMessage) else "stop"
             case events.ToolStart(call=call):
                 await self.send(
@@ -160,7 +162,7 @@ class View:
             case events.SavePoint():
                 await self._push_status()
             case events.TurnEnd():
-                stop, self._stop = self._stop, "stop"
+                stop, self._stop, self._replied = self._stop, "stop", False
                 try:
                     await self._push_status()
                     await self._push_options()
