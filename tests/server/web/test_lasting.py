@@ -104,9 +104,9 @@ async def test_a_reply_is_rejoined_and_the_page_follows_the_session(page, server
     await expect(button(page, "Open again")).to_be_visible()
 
 
-async def test_a_long_reply_is_drawn_once_and_laid_out_only_where_it_is_read(page, server):
-    lines = "".join(f"Line {n}\n\n" for n in range(2000))
-    server.script(Reply([lines, "The end"], hold=(hold := Hold())))
+@pytest.mark.parametrize("line", ["Line {}\n\n", "- Line {}\n"], ids=["prose", "list"])
+async def test_a_long_reply_is_drawn_once_and_laid_out_only_where_it_is_read(page, server, line):
+    server.script(Reply(["".join(map(line.format, range(2000))), "The end"], hold=(hold := Hold())))
     await say(page, "Say much")
     first = await page.get_by_text("Line 0", exact=True).element_handle()
     hold.release()
@@ -130,6 +130,7 @@ async def test_a_long_session_shows_its_end_and_the_rest_on_demand(page, runtime
     await page.evaluate("id => { location.hash = `session=${id}` }", status.id)
     await expect(page.get_by_text("message 19999")).to_be_in_viewport()
     messages = page.locator(".prompt, .reply .prose")
+    await expect(page.locator(".timeline .step").last).to_be_in_viewport(ratio=1)
     shown = await messages.count()
     assert shown <= 300
     oldest = page.get_by_text(f"message {20_000 - shown}")

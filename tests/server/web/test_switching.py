@@ -73,6 +73,12 @@ async def test_a_change_can_be_held_back_or_made_to_interrupt(page, server, sess
     assert (server.requests[1].model, server.requests[1].effort) == ("beta", "medium")
 
 
+async def test_an_agent_that_is_not_installed_says_how_to_get_it(page):
+    await setting(page, "agent").click()
+    await page.locator("select[name=agent]").select_option(label="codex · not set up")
+    await expect(page.get_by_role("region", name="Preview")).to_contain_text("npm install")
+
+
 async def test_a_turn_is_handed_to_another_agent(page, server, session, add_settings, tmp_path):
     add_settings(CLAUDE.settings(server, tmp_path / "claude"))
     await session.reload()

@@ -69,6 +69,7 @@ export class Markdown {
       } else {
         const tag = number ? "ol" : "ul";
         const goesOn = closed?.list?.localName === tag && !isFull(closed.list);
+        if (closed?.list && isFull(closed.list)) closed.list.className = "full";
         const list = goesOn ? closed.list : place(h(tag));
         const node = this.#put(list, h("li", { value: number }));
         frame = { node, list, indent: Math.min(mark.length, mark.search(/\S/) + 2), mark };
@@ -105,6 +106,7 @@ export class Markdown {
   #row(text, block, place) {
     if (block?.table && /^[|:\s-]+$/.test(text)) return block;
     const goesOn = block?.table && !isFull(block.table);
+    if (block?.table && !goesOn) block.table.parentNode.classList.add("full");
     const table = goesOn
       ? block.table
       : place(h("div.table", { tabindex: 0 }, h("table"))).firstChild;

@@ -51,7 +51,7 @@ export class Pickers {
     return (key === "model" && switched ? null : this.#config[key]) ?? "";
   }
 
-  /** `choices` are `[value, label, disabled]`. The current value is always among them. */
+  /** `choices` are `[value, label]`. The current value is always among them. */
   #offer(key, choices, keep = true) {
     const [select, current] = [this.selects[key], this.#current(key)];
     const chosen = (keep && select.value) || current;
@@ -59,21 +59,19 @@ export class Pickers {
     const all = listed ? choices : [[current, current || "Default"], ...choices];
     fill(
       select,
-      all.map(([value, label, disabled]) => h("option", { value, disabled }, label)),
+      all.map(([value, label]) => h("option", { value }, label)),
     );
     select.value = chosen;
   }
 
   async #listAgents() {
-    const { items } = await get("/v1/agents").catch((error) => this.#fail(error));
-    this.#offer(
-      "agent",
-      (items ?? []).map(({ name, problem }) => [
-        name,
-        dotted(name, problem),
-        Boolean(problem) && name !== this.#config.agent,
-      ]),
-    );
+    try {
+      const { items } = await get("/v1/agents");
+      const label = ({ name, problem }) => [name, dotted(name, problem && "not set up")];
+      this.#offer("agent", items.map(label)); // choosing one that is not says how to mend it
+    } catch (error) {
+      fill(this.#note, error.message);
+    }
   }
 
   async #listModels() {
@@ -102,11 +100,6 @@ export class Pickers {
       "effort",
       EFFORTS.map((level) => [level, dotted(level, !offered.includes(level) && "not offered")]),
     );
-  }
-
-  #fail(error) {
-    fill(this.#note, error.message);
-    return {};
   }
 }
 
