@@ -61,6 +61,7 @@ async def test_a_gigabyte_of_output_takes_flat_memory_and_bounded_disk(bench):
     text = await bench.sh("yes 'a line of output' | head -c 1000000000; echo the end")
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
+    assert text.startswith("[Only the end is shown, of 1,000,000,008 bytes.")
     assert text.endswith("the end\n")
     assert peak < 10 * 2**20
     (spill,) = (bench.workspace.scratch / "output").iterdir()

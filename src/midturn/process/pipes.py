@@ -1,7 +1,9 @@
 """Byte streams, and the two ends of a pipe as such. asyncio's own streams fit the protocols too."""
 
 import asyncio
+import fcntl
 import os
+from contextlib import suppress
 from typing import IO, Protocol
 
 CHUNK = 64 * 1024
@@ -52,6 +54,12 @@ class PipeReader:
             return os.read(self._fd, n)
         except BlockingIOError:
             return None
+
+    def widen(self) -> bool:
+        """Let the pipe hold `MAX_PIPE_BYTES`, if the system allows it."""
+        with suppress(AttributeError, OSError):  # only Linux can, and within a user's quota
+            return bool(fcntl.fcntl(self._fd, fcntl.F_SETPIPE_SZ, MAX_PIPE_BYTES))
+        return False
 
     def finish(self) -> None:
         """End after what the pipe now holds, although someone may still have its other end."""

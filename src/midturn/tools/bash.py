@@ -2,7 +2,8 @@
 
 import asyncio
 import re
-from collections.abc import Awaitable, Callable
+from codecs import getincrementaldecoder
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import TYPE_CHECKING, Annotated
 
 from msgspec import Meta
@@ -16,12 +17,15 @@ from midturn.tools.typed import Arguments, TypedTool
 from midturn.tools.workspace import Workspace
 
 if TYPE_CHECKING:
+    from midturn.process.pipes import PipeReader
     from midturn.tools.sandbox import Launch
 
 MAX_ATTEMPTS = 5  # at setting up the sandbox
 MAX_COMMAND = 128 * 1024 - 1  # bytes; the most that Linux passes in one argument
 PROGRESS_PAUSE = 0.1  # seconds
 PROGRESS_BYTES = 8 * 1024  # in one report
+FLOOD = 1024 * 1024  # bytes
+FLOOD_PAUSE = 0.001  # seconds
 GRACE = 0.5  # seconds between SIGTERM and SIGKILL
 
 _SANDBOX_SIGNS = (
@@ -104,7 +108,7 @@ async def _follow(call: Bash, launch: "Launch", output: Output, context: ToolCon
     reporter = _Reporter(output, context.progress)
     try:
         async with asyncio.timeout(call.timeout):
-            while data := await child.stdout.read():
+            async for data in _chunks(child.stdout):
                 output.add(data)
                 reporter.wake()
             code = await child.wait()
@@ -117,6 +121,18 @@ async def _follow(call: Bash, launch: "Launch", output: Output, context: ToolCon
         await child.close(GRACE)
     await reporter.finish()
     return code
+
+
+async def _chunks(pipe: "PipeReader") -> AsyncIterator[bytes]:
+    """A flood is left to gather in a wider pipe: waking for each write is what would cost most."""
+    size, wide = 0, False
+    while data := await pipe.read(FLOOD):
+        yield data
+        if size < FLOOD <= size + len(data):
+            wide = pipe.widen()
+        size += len(data)
+        if wide and len(data) < FLOOD // 2:
+            await asyncio.sleep(FLOOD_PAUSE)
 
 
 class _Reporter:
@@ -134,8 +150,6 @@ class _Reporter:
         await self.task
 
     async def _report(self) -> None:
-        from codecs import getincrementaldecoder
-
         decoder, told = getincrementaldecoder("utf-8")("replace"), 0
         while not self._ended.is_set() or told < self._output.size:
             await self._news.wait()

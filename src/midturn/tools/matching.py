@@ -11,7 +11,7 @@ from midturn.tools.diff import Change, common_start
 
 MAX_MATCHES = 10_000
 MAX_COMPARED = 1_000_000  # pairs of lines or words
-PIECE = 64 * 1024  # bytes; a regex holds the interpreter's lock until it is done
+PIECE = 8 * 1024  # bytes; small, so that few of a file's lines need the regex
 
 _LOOK_ALIKES = {
     **dict.fromkeys("\u2018\u2019\u201a\u201b", "'"),
