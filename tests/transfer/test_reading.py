@@ -297,7 +297,8 @@ def test_repeated_ids_and_loops_still_give_a_tree(file):
 @pytest.mark.parametrize(
     ("data", "why"),
     [
-        (b"", "not a session file"),
+        (b"", "not a session file: it is empty"),
+        (b'{"type":"session","version":"3"}\n', "Expected `int`, got `str` - at .*version"),
         (b'{"type":"user","uuid":"1"}\n', "not a session file"),
         ('{"type":"session"}\n'.encode("utf-16"), "UTF-8"),
         (b'{"type":"session","version":4}\n', "version 4"),

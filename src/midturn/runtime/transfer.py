@@ -74,6 +74,7 @@ async def export_session(runtime: Runtime, session: str, format: Format = "jsonl
         page = await runtime.entries(status.id, after=after)
         entries += (entry for entry in page.items if entry.seq <= status.seq)
         after = page.next
+    await runtime.status(status.id)  # had it just been deleted, a last page would be empty
     if format == "jsonl":
         return await asyncio.to_thread(to_jsonl, status, entries)
     return await asyncio.to_thread(lambda: to_markdown(status, path_to(entries, status.leaf)))

@@ -19,6 +19,7 @@ _TYPES = [kind.__struct_config__.tag for kind in get_args(pi.Record)]
 _RECORD_START = re.compile(rb'\{"type":"(?:%s)"' % "|".join(_TYPES).encode())
 _LINK = re.compile(rb'"id": ?"([\w-]+)", ?"parentId": ?(?:null|"([\w-]+)")')
 _ESCAPE = re.compile(rb"\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\\\", re.IGNORECASE)
+_NO_HEADER = 'not a session file: the first line must be {"type":"session",...}, in UTF-8'
 _UNREADABLE = (msgspec.DecodeError, UnicodeError, RecursionError)
 
 _record = msgspec.json.Decoder(pi.Record).decode
@@ -34,14 +35,16 @@ class Lost(Struct, frozen=True):
 
 
 def read_header(line: bytes) -> pi.Header:
+    if not line:
+        raise InvalidInput("not a session file: it is empty")
     try:
+        if _link(line).type != "session":
+            raise InvalidInput(_NO_HEADER)
         header = msgspec.json.decode(line, type=pi.Header)
+    except msgspec.ValidationError as error:
+        raise InvalidInput(f"{_NO_HEADER} ({error})") from None
     except _UNREADABLE:
-        header = None
-    if header is None or header.type != "session":
-        raise InvalidInput(
-            'not a session file: the first line must be {"type":"session",...}, in UTF-8'
-        )
+        raise InvalidInput(_NO_HEADER) from None
     if not 1 <= header.version <= pi.VERSION:
         raise InvalidInput(f"version {header.version} cannot be read; 1 to {pi.VERSION} can")
     return header
