@@ -13,7 +13,7 @@ import pytest
 from midturn.testing import Hold, Reply
 from tests.support import acp, claude, codex, native
 from tests.support.driver import Driver
-from tests.support.processes import all_end, naming
+from tests.support.processes import naming, running
 
 RIGS = (native.RIG, claude.RIG, codex.RIG, *acp.RIGS)
 PAGE = Path(__file__).parents[2] / "docs" / "timing.md"
@@ -107,7 +107,7 @@ class Tour(Driver):
         """A turn whose first command runs for as long as the block does."""
         began, go, self.ended, self.allow = self.path(), self.path(), self.path(), True
         command = f"touch {began}; until [ -e {go} ]; do sleep 0.05; done; touch {self.ended}"
-        self.server.script(Reply(calls=[self.rig.run(command)]), *then)
+        self.server.script(Reply(calls=[self.rig.run(f"trap '' TERM; {command}")]), *then)
         turn = await self.session.prompt("Start")
         await self.next("tool_start", turn.after)
         async with asyncio.timeout(30):
@@ -116,8 +116,8 @@ class Tour(Driver):
         self.allow, shells = False, naming(began)
         assert shells
         yield
-        if not (await self.session.status()).running:  # an agent may not wait for what it killed
-            await all_end(shells, seconds=5)
+        if not (await self.session.status()).running:
+            assert not any(map(running, shells))
         go.touch()
         await turn.result()
         assert not self.server.unused

@@ -5,6 +5,7 @@ import sys
 import pytest
 import uvloop
 
+from midturn.process import tree
 from midturn.process.child import Child
 from tests.support.processes import all_end, running
 
@@ -75,6 +76,33 @@ async def test_closing_ends_the_whole_tree_and_no_other():
 
         assert [pid for pid in pids if running(pid)] == []
         assert running(neighbour.pid)
+
+
+async def test_only_what_was_detached_since_a_moment_is_ended():
+    more = f"{STUBBORN} & setsid {STUBBORN} &"
+    async with await shell(f"setsid {STUBBORN} & read go; {more} wait", stdin=True) as child:
+        earlier = await pids_from(child, 1)
+        await asyncio.sleep(0.02)  # processes are dated to a hundredth of a second
+        since = tree.now()
+        child.stdin.write(b"\n")
+        attached, detached = sorted(await pids_from(child, 2))
+
+        await child.end_detached(since, grace=0.01)
+
+        assert [*filter(running, (*earlier, attached, detached))] == [*earlier, attached]
+        await child.close(grace=0)
+
+
+async def test_stderr_is_heard_in_whole_lines():
+    lines = []
+    async with await shell(
+        "printf a >&2; echo; read go; echo b >&2; echo c >&2", stdin=True
+    ) as child:
+        child.on_stderr = lines.append
+        await child.stdout.read()
+        child.stdin.write(b"\n")
+        await child.wait()
+    assert lines == ["ab", "c"]
 
 
 async def test_a_child_may_clean_up_before_it_is_killed(tmp_path):

@@ -78,6 +78,16 @@ async def test_a_late_answer_is_an_error_and_is_then_ignored(connect):
     assert (await peer.receive()).method == "next"
 
 
+async def test_a_request_that_the_other_side_could_not_read_fails(connect):
+    peer, other = await connect()
+    asking = asyncio.create_task(peer.request("long", timeout=None))
+    await other.read()
+    other.send(id=None, error={"code": -32601, "message": "about a notification"})
+    other.send(id=None, error={"code": -32700, "message": "line too long"})
+    with pytest.raises(RpcError, match="line too long"):
+        await asking
+
+
 async def test_closing_fails_open_requests_and_later_writes(connect):
     peer, other = await connect()
     asking = asyncio.create_task(peer.request("a", timeout=None))

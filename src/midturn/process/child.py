@@ -1,13 +1,13 @@
 """A child process, with everything that it starts."""
 
 import asyncio
-import contextlib
 import os
 import signal
 import subprocess
 import threading
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
+from concurrent.futures import Future
 from typing import Self, TypeVar
 
 from midturn.process import tree
@@ -31,6 +31,7 @@ class Child:
         assert process.stdout
         self.pid = process.pid
         self.stdout = PipeReader(process.stdout)
+        self.on_stderr: Callable[[str], object] = lambda line: None
         self._stdin = PipeWriter(process.stdin) if process.stdin else None
         self._stderr = PipeReader(process.stderr) if process.stderr else None
         self._process, self._mark, self._born = process, mark, time.monotonic()
@@ -110,6 +111,10 @@ class Child:
         self._closing = self._closing or asyncio.create_task(self._end(grace))
         await asyncio.shield(self._closing)
 
+    async def end_detached(self, since: float, grace: float) -> None:
+        """See to the end of what it has started in sessions of their own since `tree.now()`."""
+        await _in_thread(lambda: tree.end_detached(self.pid, self._mark, since, grace))
+
     async def _end(self, grace: float) -> None:
         if self._stdin:
             self._stdin.close()
@@ -122,6 +127,8 @@ class Child:
 
     async def _keep_tail(self) -> None:
         while self._stderr and (data := await self._stderr.read()):
+            for line in (self._tail.rpartition(b"\n")[2] + data).split(b"\n")[:-1]:
+                self.on_stderr(line.decode(errors="replace"))
             self._tail = (self._tail + data)[-STDERR_TAIL:]
 
     async def _watch(self) -> int:
@@ -134,16 +141,14 @@ class Child:
 
 async def _in_thread(work: Callable[[], T]) -> T:
     """Run `work` in a thread of its own: a pool's few threads would soon all be waiting."""
-    loop = asyncio.get_running_loop()
-    done, results = asyncio.Event(), []
+    done: Future[T] = Future()
+    done.set_running_or_notify_cancel()  # a cancelled wait leaves the work to finish
 
     def run() -> None:
         try:
-            results.append(work())
-        finally:
-            with contextlib.suppress(RuntimeError):  # the loop has closed
-                loop.call_soon_threadsafe(done.set)
+            done.set_result(work())
+        except BaseException as error:
+            done.set_exception(error)
 
     threading.Thread(target=run, daemon=True).start()
-    await done.wait()
-    return results[0]
+    return await asyncio.wrap_future(done)

@@ -13,6 +13,7 @@ Json = dict[str, Any]
 
 GARBAGE = "$/garbage"  # the method of a line that is no frame; `params` is its start
 PARSE_ERROR = -32700
+INVALID_REQUEST = -32600
 METHOD_NOT_FOUND = -32601
 INVALID_PARAMS = -32602
 INTERNAL_ERROR = -32603

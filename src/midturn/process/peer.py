@@ -18,17 +18,24 @@ from midturn.process.pipes import Reader, Writer
 
 DEADLINE = 30.0  # seconds
 MAX_BACKLOG = 16 * 1024 * 1024  # bytes not yet received, past which reading pauses
+_UNREAD = (frames.PARSE_ERROR, frames.INVALID_REQUEST)
 
 
 class Closed(AgentError):
     """The other side is gone, or this side was closed."""
 
 
+class _Queued(msgspec.Struct, gc=False):
+    frame: Incoming
+    size: int
+
+
 class Peer:
     """Sends requests and matches their answers; hands over all else in the order it came.
 
     One task reads, and never waits for whoever calls `receive`, so answers arrive even while
-    that caller is busy. `route` sees each frame in that task, and says whether to queue it.
+    that caller is busy. In that task, `join` may fold a frame into the last one queued, and says
+    whether it did; else `route` sees it, and says whether to queue it.
     """
 
     def __init__(
@@ -43,13 +50,14 @@ class Peer:
     ) -> None:
         self.name = name
         self.route: Callable[[Incoming], bool] = lambda frame: True
+        self.join: Callable[[Incoming, Incoming], bool] = lambda last, frame: False
         self.closed: asyncio.Future[str] = asyncio.get_running_loop().create_future()  # with why
         self._writer, self._dialect = writer, dialect
         self._ids = itertools.count(1)
         self._waiting: dict[Id | None, asyncio.Future[Any]] = {}
         self._unanswered: dict[Id, Incoming] = {}
         self._answering: dict[Id, asyncio.Task[None]] = {}
-        self._inbox: deque[tuple[Incoming, int]] = deque()
+        self._inbox: deque[_Queued] = deque()
         self._room = max_backlog
         self._arrived, self._taken = asyncio.Event(), asyncio.Event()
         self._reading = asyncio.create_task(self._read(reader, max_frame))
@@ -84,14 +92,14 @@ class Peer:
             self._check_open()
             self._arrived.clear()
             await self._arrived.wait()
-        frame, size = self._inbox.popleft()
-        self._room += size
+        queued = self._inbox.popleft()
+        self._room += queued.size
         self._taken.set()
-        return frame
+        return queued.frame
 
     def post(self, frame: Incoming, size: int = 0) -> None:
         """Queue a frame of one's own making, after all that has been read."""
-        self._inbox.append((frame, size))
+        self._inbox.append(_Queued(frame, size))
         self._room -= size
         self._arrived.set()
 
@@ -174,10 +182,19 @@ class Peer:
         if isinstance(frame, Incoming):
             if frame.id is not None:
                 self._unanswered[frame.id] = frame
-            if self.route(frame):
+            if self._inbox and self.join((last := self._inbox[-1]).frame, frame):
+                last.size += size
+                self._room -= size
+            elif self.route(frame):
                 self.post(frame, size)
-        elif (answered := self._waiting.get(frame.id)) and not answered.done():
+        elif (answered := self._awaiting(frame)) and not answered.done():
             if frame.error:
                 answered.set_exception(frame.error)
             else:
                 answered.set_result(frame.result)
+
+    def _awaiting(self, answer: Answer) -> asyncio.Future[Any] | None:
+        """A request that could not be read is answered without an id; take it for the newest."""
+        if answer.id is None and answer.error and answer.error.code in _UNREAD:
+            return next(reversed(self._waiting.values()), None)
+        return self._waiting.get(answer.id)

@@ -1,11 +1,14 @@
 """An ACP agent's models, efforts, modes and own options."""
 
 import asyncio
+import sys
+from pathlib import Path
 
 import pytest
 
 from midturn.core.errors import AgentError, InvalidInput
 from midturn.process.frames import RpcError
+from tests.support.agents import agent_table
 from tests.support.scripted_acp import Process
 from tests.support.sessions import ask, stored_events
 
@@ -77,6 +80,22 @@ async def test_an_agent_with_no_profile_runs_below_full_only_as_its_settings_say
     with pytest.raises(AgentError, match="how to hold"):
         await ask(session)
     assert len(agent.prompts) == 2
+
+
+@pytest.mark.slow
+async def test_an_agent_made_with_the_protocols_own_sdk_needs_only_settings(
+    add_settings, runtime, project
+):
+    command = [sys.executable, Path(__file__).with_name("sdk_agent.py")]
+    add_settings(agent_table("mine", command, protocol="acp", modes={"workspace": True}))
+    session = await runtime.create(project, model="chat/alpha", permission="workspace")
+    await ask(session, "earlier words")
+    assert (await session.reconfigure(agent="mine")).ok
+
+    assert (await ask(session, "later words")).text == "Hello, midturn"
+    written = (project / "written").read_text()
+    assert written.index("earlier words") < written.index("later words")
+    assert (await session.reconfigure(effort="high")).unsupported == ["effort"]
 
 
 async def test_a_loaded_conversation_does_not_keep_an_earlier_wider_mode(

@@ -3,16 +3,17 @@
 import asyncio
 import json
 import os
-from pathlib import Path
 
 import pytest
 
 from midturn.core.errors import AgentError, Vetoed
 from midturn.core.messages import Image
+from midturn.core.resources import StreamOptions
 from midturn.settings.home import Home
 from midturn.settings.trust import set_trust
 from midturn.testing import Failure, Hold, Reply, Usage
-from tests.support.acp import OPENCODE, QWEN, RIGS, write_json
+from tests.support.acp import GEMINI, OPENCODE, QWEN, RIGS, write_json
+from tests.support.processes import running
 from tests.support.sessions import ask, results, stored_events, until
 
 pytestmark = pytest.mark.slow
@@ -105,6 +106,7 @@ async def test_the_ladder_holds_against_the_users_and_the_projects_own_settings(
     await session.reconfigure(permission="auto")
     assert await lands("i")
     assert not await lands("j", by_command=True)
+    assert "set the permission to workspace" in (await results(session))[-1].text
     assert not await lands("../outside")
     assert "hunter2" not in server.requests[-1].raw.decode()
 
@@ -189,9 +191,7 @@ async def test_a_conversation_is_handed_over_changed_aborted_and_resumed(
     pid = int(await asyncio.to_thread(pipe.read_text))
     await session.abort()
     assert (await results(session))[-1].call_id != ran.call_id
-    async with asyncio.timeout(10):
-        while Path(f"/proc/{pid}/exe").exists():
-            await asyncio.sleep(0.05)
+    assert not running(pid)
 
     await session.close()
     session = await runtime.resume(session.id)
@@ -216,16 +216,24 @@ async def test_a_conversation_is_handed_over_changed_aborted_and_resumed(
     assert server.requests[-1].model == first_on_wire
     assert server.requests[-1].text.count("A task that is interrupted") == 1
 
-    no_wait = {"retry-after-ms": "1"}
-    for kind, failure in {
+    failures = {
         "auth": Failure.auth(),
-        "quota": Failure.quota(headers=no_wait),
-        "outage": Failure.overloaded(headers=no_wait),
-    }.items():
-        server.respond = lambda request, failure=failure: failure
+        # opencode waits for as long as it is told to, and Qwen Code makes seven attempts.
+        "quota": Failure.quota(headers={"retry-after-ms": "3600000" if rig is OPENCODE else "1"}),
+        "outage": Failure.overloaded(headers={"retry-after-ms": "300"}),
+    }
+    for kind, failure in failures.items():
+        server.respond, before = lambda request, failure=failure: failure, len(server.requests)
         with pytest.raises(AgentError) as raised:
-            await ask(session)
+            await ask(session, f"A task that meets {kind}")
         assert raised.value.kind == kind
+    if rig is not GEMINI:  # its rig has it make one attempt
+        assert len(server.requests) - before == 1 + StreamOptions().max_retries
+        assert await stored_events(session, "retry")
+    server.respond = lambda request: "Mended"
+    await ask(session)
+    said = server.requests[-1].text
+    assert [said.count(f"A task that meets {kind}") for kind in failures] == [1, 1, 1]
 
 
 @each_agent

@@ -78,6 +78,56 @@ async def test_an_abort_answers_an_open_request_as_cancelled(agent, live):
     assert (await results(live))[-1].text.startswith("Not run")
 
 
+async def test_a_call_is_judged_and_named_by_what_was_last_said_of_it(agent, live, project):
+    answers = []
+
+    async def change_its_mind(process):
+        call = {"kind": "read", "title": "Look", "locations": [{"path": str(project / "a")}]}
+        await process.update("tool_call", toolCallId="c1", **call)
+        answers.append(await process.may(kind="execute", name="shell"))
+        await process.update("tool_call_update", toolCallId="c1", status="failed")
+        await process.say("done")
+
+    await live.reconfigure(permission="auto")
+    agent.turns.append(change_its_mind)
+    await ask(live)
+    assert answers == ["reject_once"]
+    assert [result.name for result in await results(live)] == ["shell"]
+
+
+async def test_a_request_that_the_agent_takes_back_is_no_longer_put_to_the_user(agent, live):
+    async def think_again(process):
+        asking = asyncio.create_task(process.may(kind="fetch"))
+        asked = await until(live, "approval_requested")
+        await process.peer.notify("$/cancel_request", {"requestId": 1})
+        with pytest.raises(RpcError) as raised:
+            await asking
+        resolved = await until(live, "approval_resolved", asked.seq)
+        await process.say(f"{raised.value.code} {resolved.by}")
+
+    agent.turns.append(think_again)
+    assert (await ask(live)).text == "-32800 withdrawal"
+
+
+async def test_a_burst_keeps_its_kinds_and_messages_apart_and_its_notices(agent, live):
+    async def burst(process):
+        for kind, id, words in [
+            ("thought", "1", "ab"),
+            ("message", "1", "cd"),
+            ("message", "2", "ef"),
+        ]:
+            for word in words:
+                content = {"type": "text", "text": word}
+                await process.update(f"agent_{kind}_chunk", content=content, messageId=id)
+        await process.update("notice", severity="warning", title="Low on credit")
+        await process.update("compaction_update", compactionId="1", status="completed")
+
+    agent.turns.append(burst)
+    assert [block.text for block in (await ask(live)).content] == ["ab", "cd\n\nef"]
+    low, compacted = await stored_events(live, "notice")
+    assert (low.text, compacted.code) == ("mine: Low on credit", "agent_compacted")
+
+
 async def test_an_agent_that_writes_unasked_what_it_may_not_is_ended(agent, live, project):
     async def write(process):
         for id, path in [("inside", project / "a"), ("outside", project.parent / "b")]:

@@ -37,7 +37,9 @@ def sandbox():
 async def test_each_mode_holds_whatever_the_users_own_settings_allow(
     claude, server, project, tmp_path, sandbox, permission, made, asked
 ):
-    claude.own_settings(LAX | {"disableAllHooks": True})
+    claude.own_settings(
+        LAX | {"disableAllHooks": True, "sandbox": {"filesystem": {"disabled": True}}}
+    )
     claude.allow = False
     await claude.start(permission=permission)
     leaving = {"command": f"touch {tmp_path}/made-leaving", "dangerouslyDisableSandbox": True}

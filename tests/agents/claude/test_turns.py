@@ -44,7 +44,9 @@ async def test_a_turn_becomes_steps_with_thinking_calls_results_and_usage(claude
     assert [event.text for event in claude.seen("text_delta")] == ["Wri", "ting", "Done"]
     assert [event.call.name for event in claude.seen("tool_start")] == ["Write", "Bash"]
     assert len(claude.seen("step_start")) == len(claude.seen("save_point")) == 2
-    assert (await session.status()).cost > 0
+    status = await session.status()
+    assert status.cost > 0
+    assert (status.context_tokens, status.context_window) == (77, 1_000_000)
 
 
 async def test_a_prompt_is_sent_as_it_is_with_its_image(claude, server, project):
@@ -230,6 +232,24 @@ async def test_failures_are_told_apart_and_the_session_goes_on(claude, server):
     server.respond = lambda request: "back"
     assert (await claude.say()).text == "back"
     assert server.requests[-1].text.count("try auth") == 1
+
+
+async def test_a_turn_that_fails_is_billed_for_the_requests_that_did_not(claude, server, project):
+    session = await claude.start(permission="workspace")
+    server.script(Reply(calls=[RIG.write(project / "a", "x")], usage=Usage(input=1000)))
+    server.respond = lambda request: Failure.invalid()
+    with pytest.raises(AgentError):
+        await claude.say()
+    assert (await session.status()).cost > 0
+
+
+async def test_a_prompt_that_the_users_own_hook_blocks_fails_with_its_reason(claude, server):
+    hook = {"type": "command", "command": "echo Not on Fridays >&2; exit 2"}
+    claude.own_settings({"hooks": {"UserPromptSubmit": [{"hooks": [hook]}]}})
+    await claude.start()
+    with pytest.raises(AgentError, match="Not on Fridays"):
+        await claude.say()
+    assert not server.requests
 
 
 async def test_a_spent_subscription_says_when_it_resets(claude, server):

@@ -190,6 +190,24 @@ async def test_a_reply_from_another_model_is_a_drift(codex, server):
     assert [(e.expected, e.actual) for e in codex.seen("config_drifted")] == [(FIRST, "gpt-5.5")]
 
 
+async def test_an_empty_reply_is_the_turns_answer(codex, server):
+    await codex.start(permission="auto")
+    server.script(Reply(""), Reply(calls=[RIG.run("true")]), Reply(""))
+    replies = [await codex.say(), await codex.say()]
+
+    assert {(reply.agent, reply.content, reply.stop) for reply in replies} == {
+        ("codex", (), "stop")
+    }
+
+
+async def test_a_prompt_over_its_limit_is_refused_and_does_not_block_the_next(codex):
+    await codex.start()
+    with pytest.raises(AgentError, match="maximum length of 1048576 characters"):
+        await codex.say("x " * 600_000)
+
+    assert (await codex.say()).text == "ok"
+
+
 async def test_a_retried_request_leaves_only_its_second_reply(codex, server):
     await codex.start({"retries": 1})
     server.script(Reply(["lost", " words"], fault=Fault.cut()), "whole")

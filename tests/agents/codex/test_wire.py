@@ -37,3 +37,16 @@ def test_an_approval_names_each_path_once_in_whichever_form_it_is_asked_for():
     asked = {"fileSystem": {"read": ["/a"], "write": ["/b"], "entries": entries}}
     action = approvals.action_of({"id": "1", "type": items.GRANT, "permissions": asked}, {}, None)
     assert action.summary == "let commands use read access to /a and write access to /b"
+
+
+def test_an_mcp_call_may_have_any_arguments_and_only_a_structured_result():
+    item = {"id": "1", "type": items.MCP, "server": "s", "tool": "t", "arguments": [1]}
+    result = items.result_of(
+        item | {"result": {"content": [], "structuredContent": {"n": 2}}}, None
+    )
+    assert (items.call_of(item).arguments, result.text) == ({"arguments": [1]}, '{"n":2}')
+
+
+@pytest.mark.parametrize("status", ["failed", "interrupted"])
+def test_a_turn_that_ends_early_without_a_reason_is_no_success(status):
+    assert status in wire.error_of({"status": status, "error": None})["message"]

@@ -29,7 +29,10 @@ if TYPE_CHECKING:
 
 HELLO = {
     "protocolVersion": schema.VERSION,
-    "clientCapabilities": {"session": {"configOptions": {"boolean": {}}}},
+    "clientInfo": {"name": "midturn", "version": "1"},
+    "clientCapabilities": {
+        "session": {"configOptions": {"boolean": {}}, "notices": {}, "compaction": {}}
+    },
 }
 SELECTING_SECONDS = 3.0  # that a probe spends on the efforts of other models than the current one
 OPENING_SECONDS = 120.0  # a long history is replayed, and the user's tool servers start

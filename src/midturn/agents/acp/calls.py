@@ -9,13 +9,17 @@ from midturn.agents.acp.profiles import AcpProfile
 from midturn.agents.acp.schema import ToolContent, ToolUpdate
 from midturn.agents.outside.reports import widest
 from midturn.core.messages import Content, Text, ToolCall, content_of
-from midturn.core.permission import Action, Permission
+from midturn.core.permission import Action, Permission, judge
 from midturn.process.frames import Incoming
 from midturn.tools.diff import Change, unified
 from midturn.tools.workspace import Workspace
 
 WRITES = ("edit", "delete", "move")
 PATH_ARGUMENTS = ("path", "file_path", "filePath", "dir_path", "notebook_path")
+_REMEDY = (
+    "; to run them, the user must set the permission to workspace and approve each, set it to "
+    "full, or switch to the agent native, claude or codex"
+)
 
 
 class Call:
@@ -49,8 +53,9 @@ class Call:
         self._diffs = [part for part in content if part.type == "diff"] or self._diffs
         self._paths |= dict.fromkeys(place.path for place in update.locations or ())
         self._paths |= dict.fromkeys(part.path for part in self._diffs if part.path)
-        if self.kind == "other":
-            self.kind = update.kind or self.kind
+        if update.kind not in (None, "other"):
+            self.kind = str(update.kind)
+        self._name = update.name or self._name
         self.title = update.title or self.title
         asking = update.session_update is None  # its input may be a digest of the model's
         if isinstance(update.raw_input, dict) and not (asking and self._profile.input_follows):
@@ -114,12 +119,15 @@ class Call:
             return Action("read", self.summary)
         if self.kind == "switch_mode":
             return Action("plan", self.summary)
-        reasons = {
-            "execute": f"{self._profile.title} runs commands outside the sandbox",
-            "fetch": "it uses the network",
-        }
-        why = reasons.get(self.kind, "midturn cannot tell what this call touches")
-        return Action("beyond", self.summary, why, command=self.command)
+        return Action("beyond", self.summary, self._why_beyond(), command=self.command)
+
+    def _why_beyond(self) -> str:
+        if self.kind == "fetch":
+            return "it uses the network"
+        if self.kind != "execute":
+            return "midturn cannot tell what this call touches"
+        why = f"{self._profile.title} runs commands outside the sandbox"
+        return why + _REMEDY if judge(self.permission, "beyond") == "refuse" else why
 
 
 def _worst(actions: list[Action]) -> Action:

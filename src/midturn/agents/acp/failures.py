@@ -17,11 +17,19 @@ _CODES: dict[object, FailureKind] = {
 _STATUS = r"(?i)(?:: |^|status(?: code)?:? |HTTP )([45]\d\d)\b"
 # Agents pass on a model API's words, and mostly drop its status and codes.
 _WORDS: dict[FailureKind, str] = {
-    "quota": r"quota|rate.?limit|usage limit|too many requests|credit balance",
+    "quota": r"quota|rate.?limit|usage (limit|exceeded)|too many requests|credit balance",
     "auth": r"api.key|unauthori[sz]ed|authenticat|not logged in",
     "outage": r"overloaded|unavailable|server (had an )?error|connection error|cannot connect"
     r"|ECONN|fetch failed|timed? ?out",
 }
+# No retry mends these. Gemini's API words a limit for the minute alike, and says when to retry.
+_SPENT = (
+    r"(?is)^(?!.*retry in).*(exceeded your current quota|usage (limit|exceeded)|credit balance)"
+)
+
+
+def is_spent(failure: AgentError) -> bool:
+    return failure.kind == "quota" and bool(re.search(_SPENT, str(failure)))
 
 
 def failure_of(error: RpcError, profile: Profile) -> AgentError:

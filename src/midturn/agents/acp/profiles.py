@@ -37,6 +37,9 @@ class AcpProfile(Profile, frozen=True, kw_only=True):
     input_follows: bool = False  # a call's input comes with `in_progress`, before or after it asks
     runs_safe_commands: bool = False  # unasked, and no setting stops that
     forgets_cancelled: bool = False  # a cancel may take the whole turn out of its history
+    keeps_failed: bool = False  # a prompt stays in its history when the model's API fails
+    # It retries a request for minutes, and tells only its log. This matches such a line of stderr.
+    failed_request: str | None = None
     thoughts_apart: bool = False  # its output tokens leave out the thinking
     mode_chunk: str | None = None  # what starts a text that only announces a mode
 
@@ -105,7 +108,13 @@ PROFILES = {
         tested=("1.19.5", "1.19.5"),
         keys=("*_API_KEY",),
         asking_mode="midturn",
-        launch=Launch(env={"OPENCODE_CONFIG_CONTENT": _OPENCODE}),
+        launch=Launch(
+            env={
+                "OPENCODE_CONFIG_CONTENT": _OPENCODE,
+                "OPENCODE_PRINT_LOGS": "1",
+                "OPENCODE_LOG_LEVEL": "ERROR",
+            }
+        ),
         distrust=Launch(
             env={
                 "OPENCODE_DISABLE_PROJECT_CONFIG": "1",
@@ -118,6 +127,8 @@ PROFILES = {
         selects_freely=True,
         tool_name="title",
         input_follows=True,
+        keeps_failed=True,
+        failed_request=r'"stream error" .* small=false agent=midturn .*?error="(?:\w+: )?(.*)"',
     ),
     "gemini": AcpProfile(
         title="Gemini CLI",
@@ -159,6 +170,7 @@ PROFILES = {
                 "QWEN_CODE_SYSTEM_DEFAULTS_PATH": "/etc/qwen-code/settings.json",
                 "QWEN_CODE_NO_RELAUNCH": "1",
                 "QWEN_DISABLE_AUTO_TITLE": "1",
+                "OPENAI_LOG": "info",
             }
         ),
         distrust=Launch(
@@ -168,5 +180,7 @@ PROFILES = {
             }
         ),
         selects_freely=True,
+        keeps_failed=True,
+        failed_request=r"^\[log_.* (failed with status \d+) .*no more retries left",
     ),
 }

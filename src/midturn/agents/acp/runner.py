@@ -1,29 +1,36 @@
 """One ACP process at work for one session."""
 
 import asyncio
+import re
 from collections import Counter
 from collections.abc import Collection
 from typing import Any
 
+from midturn.agents.acp import chunks
 from midturn.agents.acp.agent import AcpAgent, option_value
 from midturn.agents.acp.failures import failure_of
 from midturn.agents.acp.options import Options, effort_of
-from midturn.agents.acp.schema import REQUEST_PERMISSION, UPDATE, Block
+from midturn.agents.acp.prompts import blocks_for
+from midturn.agents.acp.schema import (
+    CANCEL_REQUEST,
+    REQUEST_CANCELLED,
+    REQUEST_PERMISSION,
+    UPDATE,
+    Block,
+)
 from midturn.agents.acp.turn import CANCELLED, Turn
-from midturn.agents.outside.handoff import said, transcript
 from midturn.agents.outside.reports import RunningCost
 from midturn.agents.outside.runner import OutsideRunner
 from midturn.agents.protocol import Host, Outcome, Prompt, Timing
 from midturn.core.config import OPTION, Config, Effort
 from midturn.core.errors import AgentError, InvalidInput
 from midturn.core.events import ConfigDrifted
-from midturn.core.messages import Image, Text
 from midturn.core.permission import Permission
 from midturn.process.connection import Connection
-from midturn.process.frames import Incoming, Json, RpcError
+from midturn.process.frames import INTERNAL_ERROR, Incoming, Json, RpcError
 
 CANCEL_AGAIN = 1.0  # seconds; a cancel that overtakes the start of a turn is lost
-_BEGIN, _ANSWER = "$/begin", "$/answer"
+_BEGIN, _FAILED, _ANSWER = "$/begin", "$/failed", "$/answer"
 
 
 class AcpRunner(OutsideRunner):
@@ -47,6 +54,9 @@ class AcpRunner(OutsideRunner):
         self._drifted: set[str] = set()
         self._setting: Counter[str] = Counter()  # keys that are on their way
         self._cost = RunningCost()
+        connection.child.on_stderr = self._read_log
+        if not agent.profile.mode_chunk:  # else each chunk must be looked at
+            connection.join = chunks.join
 
     def resumed(self) -> None:
         """The agent's running cost includes turns that were counted before."""
@@ -127,19 +137,24 @@ class AcpRunner(OutsideRunner):
 
     async def send(self, prompt: Prompt) -> None:
         turn, messages = self._turn, [*prompt.missed, *prompt.new]
+        profile = self.agent.profile
         await self._restore()
         self.connection.post(Incoming(_BEGIN))
-        blocks = self._blocks(prompt)
+        blocks = blocks_for(prompt, self.model, images=self._images)
         while blocks and not self.aborting:
             self.hearing.hear(messages)
             try:
                 params = self._session | {"prompt": blocks}
                 answer = await self.connection.request("session/prompt", params, timeout=None)
             except RpcError as error:
-                self.hearing.forget(messages)  # there is no telling
-                raise failure_of(error, self.agent.profile) from None
-            if answer["stopReason"] == "cancelled" and self.agent.profile.forgets_cancelled:
+                failure = failure_of(error, profile)
+                if failure.kind == "agent" or not profile.keeps_failed:
+                    self.hearing.forget(messages)
+                raise failure from None
+            if answer["stopReason"] == "cancelled" and profile.forgets_cancelled:
                 self.hearing.forget(messages)
+            if turn.failure:
+                raise turn.failure
             # A refusal carries no reason in ACP, and some agents end their turn at one.
             reasons = "\n".join(turn.refusals) if answer["stopReason"] == "end_turn" else ""
             turn.refusals.clear()
@@ -156,24 +171,13 @@ class AcpRunner(OutsideRunner):
                 except InvalidInput as error:
                     raise AgentError(f"{self.connection.name} refused {key}: {error}") from None
 
-    def _blocks(self, prompt: Prompt) -> list[Block]:
-        content = [
-            Text("[an image]") if isinstance(block, Image) and not self._images else block
-            for block in said(prompt.new)
-        ]
-        if earlier := transcript(prompt.missed, self.model):
-            content.insert(0, Text(earlier))
-        blocks = [Block.of(block) for block in content]
-        first, *rest = [block for block in blocks if block.text] or [Block("text", "")]
-        if first.text and first.text.lstrip().startswith(("/", "$")):
-            first.text = f"\N{WORD JOINER}{first.text}"  # else it is one of the agent's commands
-        for block in rest:  # some agents join texts with nothing between them
-            block.text = f"\n\n{block.text}"
-        return blocks
+    async def cancel(self) -> None:
+        if self.working:
+            await self.connection.notify("session/cancel", self._session)
 
     async def interrupt(self) -> None:
         while self.working:
-            await self.connection.notify("session/cancel", self._session)
+            await self.cancel()
             await asyncio.sleep(CANCEL_AGAIN)
 
     def decline(self, request: Incoming) -> Any:
@@ -183,25 +187,36 @@ class AcpRunner(OutsideRunner):
         body = frame.params
         if frame.id is not None or not isinstance(body, dict):
             return
-        if frame.method != UPDATE:  # Qwen Code announces a mode by a method of its own
+        if frame.method == UPDATE:
+            self._route_update(body)
+        elif frame.method == CANCEL_REQUEST and body["requestId"] is not None:
+            self.connection.reply(body["requestId"], RpcError(REQUEST_CANCELLED, "cancelled"))
+        else:  # Qwen Code announces a mode by a method of its own
             self._changed(body)
-            return
+
+    def _route_update(self, body: Json) -> None:
         update, announcement = body["update"], self.agent.profile.mode_chunk
         body["config"] = self.config
         if update["sessionUpdate"] == "agent_message_chunk":
             text = update["content"].get("text") or ""
-            if announcement and text.removeprefix(announcement) in self._options.values(
-                "permission"
-            ):
-                if text.startswith(announcement):
-                    body["update"] = {"sessionUpdate": "current_mode_update"}
-                    self._changed({"currentModeId": text.removeprefix(announcement)})
+            mode = announcement and text.startswith(announcement) and text[len(announcement) :]
+            if mode and mode in self._options.values("permission"):
+                body["update"] = {"sessionUpdate": "current_mode_update"}
+                self._changed({"currentModeId": mode})
             elif text:
                 self._turn.refusals.clear()
         elif update["sessionUpdate"] == "usage_update" and not self.working:
             self.bill(update.get("cost"))
         else:
             self._changed(update)
+
+    def _read_log(self, line: str) -> None:
+        profile = self.agent.profile
+        found = self.working and profile.failed_request and re.search(profile.failed_request, line)
+        if found:
+            failure = failure_of(RpcError(INTERNAL_ERROR, found[1]), profile)
+            if failure.kind in ("quota", "outage"):  # it retries no other
+                self.connection.post(Incoming(_FAILED, failure))
 
     def _changed(self, body: Json) -> None:
         if not body.keys() & {"configOptions", "currentModeId"}:
@@ -225,6 +240,8 @@ class AcpRunner(OutsideRunner):
             await self._turn.ask(frame)
         elif frame.method == _BEGIN:
             await self.recorder.begin()
+        elif frame.method == _FAILED:
+            await self._turn.request_failed(frame.params)
         elif frame.method == _ANSWER:
             answer, last = frame.params
             await self._turn.end(answer, last=last)

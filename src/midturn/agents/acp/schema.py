@@ -12,6 +12,8 @@ from midturn.core.messages import Image, Text
 
 VERSION = 1
 AUTH_REQUIRED, QUOTA_EXCEEDED, OVERLOADED = -32000, -32003, -32004
+REQUEST_CANCELLED = -32800
+CANCEL_REQUEST = "$/cancel_request"
 UPDATE = "session/update"
 REQUEST_PERMISSION = "session/request_permission"
 CATEGORIES = {"model": "model", "effort": "thought_level", "permission": "mode"}
@@ -73,6 +75,7 @@ class ToolUpdate(Wire):
 
     tool_call_id: str
     session_update: str | None = None  # none within a request for permission
+    name: str | None = None
     title: str | None = None
     kind: str | None = None
     status: str | None = None

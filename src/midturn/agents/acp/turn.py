@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from midturn.agents.acp.calls import WRITES, Call
+from midturn.agents.acp.failures import is_spent
 from midturn.agents.acp.schema import Block, PermissionRequest, TokenCounts, ToolUpdate
 from midturn.agents.outside.reports import same_model
 from midturn.core.config import Config
@@ -29,7 +30,9 @@ class Turn:
         self._calls: dict[str, Call] = {}
         self._context: tuple[int, int] | None = None  # tokens used, and the window
         self._counted = False  # usage came with each request, so the turn's total adds nothing
-        self._retries = 0
+        self._retries = 0  # since the last sign that a request got through
+        self._message: str | None = None  # the id that the last text came with
+        self.failure: AgentError | None = None  # for which it is being cancelled
         # ACP does not mark requests. One leaves after a result, and shows itself by its output.
         self._next = self.serving = runner.config
         self._models = {runner.config.model}
@@ -44,7 +47,7 @@ class Turn:
             case "tool_call" | "tool_call_update":
                 call = self._merged(msgspec.convert(update, ToolUpdate))
                 if call and call.finished:
-                    self._next = config
+                    self._next, self._retries = config, 0
                     self._models.add(config.model)
                     await self._finish(call)
                 elif call:
@@ -52,6 +55,22 @@ class Turn:
             case "usage_update":
                 self.serving, self._context = self._next, (update["used"], update["size"])
                 self._recorder.spend(Usage(cost=self._runner.bill(update.get("cost"))))
+            case "notice":
+                said = filter(
+                    None, (self._profile.title, update["title"], update.get("description"))
+                )
+                self._runner.note(Notice("agent_notice", ": ".join(said)))
+            case "compaction_update" if update["status"] == "completed":
+                self._runner.note_compacted()
+
+    async def request_failed(self, failure: AgentError) -> None:
+        """The agent will retry. Where that is futile, or has been, the turn is given up."""
+        self._retries += 1
+        if is_spent(failure) or self._retries > self._runner.agent.max_retries:
+            self.failure = failure
+            await self._runner.cancel()
+        elif not self._recorder.replying:  # else it may be a request on the side
+            await self._host.report(Retry(self._retries, 0, str(failure)))
 
     async def ask(self, request: Incoming) -> None:
         update = msgspec.convert(request.params, PermissionRequest).tool_call
@@ -89,7 +108,12 @@ class Turn:
             self._retries += 1
             self._recorder.discard()
             await self._host.report(Retry(self._retries, 0, "the reply broke off"))
-        else:
+        elif text:
+            self._retries = 0
+            if not thought:
+                earlier, self._message = self._message, update.get("messageId")
+                if earlier and earlier != self._message and self._recorder.replying:
+                    text = f"\n\n{text}"
             await self._recorder.delta("thinking" if thought else "text", text)
 
     def _merged(self, update: ToolUpdate) -> Call | None:
@@ -120,7 +144,7 @@ class Turn:
     async def _record(self, call: Call) -> ToolCall:
         """A call is in the log before it runs, so that an abort or a crash leaves word of it."""
         if not call.recorded:
-            call.recorded = True
+            call.recorded, self._message = True, None
             await self._recorder.call(call.as_call())
             await self._recorder.end_reply()
         return self._recorder.calls[call.id]

@@ -15,8 +15,6 @@ from midturn.agents.protocol import Host, Traits
 from midturn.core.config import EFFORTS, Config
 from midturn.core.models import ModelInfo
 from midturn.core.permission import Permission
-from midturn.settings.home import Home
-from midturn.settings.schema import Settings
 from midturn.tools.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -46,12 +44,6 @@ class ClaudeAgent(OutsideAgent):
         timing={"model": "next_request", "effort": "next_turn", "permission": "now"},
         dropped=("CLAUDE_CODE_EFFORT_LEVEL", "CLAUDECODE", "CLAUDE_CODE_SIMPLE"),
     )
-
-    def __init__(
-        self, name: str, settings: Settings, environ: Mapping[str, str], home: Home, trusted: bool
-    ) -> None:
-        super().__init__(name, settings, environ, home, trusted)
-        self._max_retries = settings.stream.max_retries
 
     def logged_in(self, env: Mapping[str, str]) -> bool | None:
         if any(env.get(name) for name in (*self.profile.tokens, *CLOUDS)):
@@ -125,7 +117,7 @@ class ClaudeAgent(OutsideAgent):
         return arguments
 
     def _run_env(self) -> dict[str, str]:
-        retries = self.env.get("CLAUDE_CODE_MAX_RETRIES", str(self._max_retries))
+        retries = self.env.get("CLAUDE_CODE_MAX_RETRIES", str(self.max_retries))
         return {
             "CLAUDE_CODE_MAX_RETRIES": retries,  # its own ten would hold a fallback up for minutes
             "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",  # nothing may act between turns

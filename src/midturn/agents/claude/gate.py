@@ -9,7 +9,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from midturn.agents.claude.modes import Sandbox
-from midturn.agents.protocol import Grant, Host
+from midturn.agents.outside.runner import OutsideRunner
+from midturn.agents.protocol import Grant
 from midturn.core.errors import Vetoed
 from midturn.core.messages import ToolCall
 from midturn.core.permission import Action
@@ -33,24 +34,20 @@ MAX_DIFFED = 2 * 1024 * 1024  # bytes
 
 
 class Gate:
-    def __init__(self, host: Host, sandbox: Sandbox, plans: Path) -> None:
-        self._host, self._sandbox, self._plans = host, sandbox, plans
+    def __init__(self, runner: OutsideRunner, sandbox: Sandbox, plans: Path) -> None:
+        self._runner, self._host, self._sandbox, self._plans = runner, runner.host, sandbox, plans
         self.grants: dict[str, Grant] = {}  # of the calls that have no result yet
 
     async def decide(self, request: Incoming) -> Json:
-        asked = request.params
-        if request.method == "hook_callback":
-            name, arguments = asked["input"]["tool_name"], asked["input"]["tool_input"]
-        else:
-            name, arguments = asked["tool_name"], asked["input"]
         try:
-            grant = await self._grant(ToolCall(asked["tool_use_id"], name, arguments))
+            call = _call_in(request)
+            allowed = (await self._grant(call)).call
         except Exception as error:  # Claude takes an error for an answer as leave to go on
             return refusal(request, str(error))
         if request.method == "hook_callback":
-            changed = grant.call.arguments != arguments
-            return _hook("allow", **({"updatedInput": grant.call.arguments} if changed else {}))
-        return {"behavior": "allow", "updatedInput": grant.call.arguments}
+            changed = allowed.arguments != call.arguments
+            return _hook("allow", **({"updatedInput": allowed.arguments} if changed else {}))
+        return {"behavior": "allow", "updatedInput": allowed.arguments}
 
     async def _grant(self, call: ToolCall) -> Grant:
         """Claude asks a second time about some calls; the user is asked once."""
@@ -59,7 +56,7 @@ class Gate:
             grant = None
         while grant is None or grant.permission != self._host.permission:
             assessed_under = self._host.permission
-            grant = await self._host.authorize(call, self._assess)
+            grant = await self._runner.authorize(call, self._assess)
             if call.name == "Bash" and grant.permission != assessed_under:
                 action = await self._assess(grant.call)
                 if action.reach != grant.action.reach and grant.permission != "full":
@@ -103,6 +100,14 @@ class Gate:
         changes = _changes(text, arguments)
         diff = unified(workspace.shown(str(target)), text, changes) if changes else None
         return replace(action, diff=diff)
+
+
+def _call_in(request: Incoming) -> ToolCall:
+    asked = request.params
+    if request.method == "hook_callback":
+        hooked = asked["input"]
+        return ToolCall(asked["tool_use_id"], hooked["tool_name"], hooked["tool_input"])
+    return ToolCall(asked["tool_use_id"], asked["tool_name"], asked["input"])
 
 
 def refusal(request: Incoming, why: str) -> Json:

@@ -103,8 +103,14 @@ class Sandbox:
         sandbox = {
             "enabled": True,
             "autoAllowBashIfSandboxed": False,
-            "filesystem": {name: sorted(map(str, each)) for name, each in paths.items()},
-            "network": {"deniedDomains": [] if mode.asks_for_network else ["*"]},
+            "allowAppleEvents": False,  # each of these switches would open it, in a user's settings
+            "filesystem": {name: sorted(map(str, each)) for name, each in paths.items()}
+            | {"disabled": False},
+            "network": {
+                "deniedDomains": [] if mode.asks_for_network else ["*"],
+                "allowAllUnixSockets": False,
+                "allowLocalBinding": False,
+            },
             "credentials": {"envVars": [{"name": name, "mode": "deny"} for name in self._keys]},
         }
         # A skill's inline commands would run without passing the gate.

@@ -24,6 +24,11 @@ class Replies:
         self._has_calls = False
         self._results: list[Result] = []
 
+    @property
+    def usage(self) -> Usage:
+        """Of the open reply."""
+        return usage_of(self._counts, Usage())
+
     async def event(self, event: Json) -> None:
         match event["type"]:
             case "content_block_delta":
@@ -50,6 +55,7 @@ class Replies:
             if self._streamed:
                 await self.retry(Retry(1, 0, "the stream broke"))
             self._streaming, self._counts = False, message.get("usage") or {}
+            self._stop = STOPS.get(message.get("stop_reason", ""), "stop")
         for block in message["content"]:
             if block["type"] == "tool_use":
                 self._has_calls = True
@@ -80,7 +86,7 @@ class Replies:
         """Record all that is held back."""
         counts, stop, results = self._counts, self._stop, self._results
         if counts or self._has_calls:
-            self._recorder.spend(usage_of(counts, Usage()))
+            self._recorder.spend(self.usage)
             await self._recorder.end_reply(stop)
         self._counts, self._stop, self._results = {}, "stop", []
         self._streamed, self._streaming, self._has_calls = None, False, False

@@ -36,7 +36,7 @@ class ClaudeRunner(OutsideRunner):
         self._sandbox = Sandbox(
             connection, host.workspace, agent.profile.keys + agent.profile.tokens
         )
-        self._gate = gate.Gate(host, self._sandbox, plans)
+        self._gate = gate.Gate(self, self._sandbox, plans)
         self._replies = Replies(self.recorder, host)
         self._mode = "default"  # Claude's own, as last set or reported
         self._setting_mode = 0  # requests for a mode that are open
@@ -210,14 +210,27 @@ class ClaudeRunner(OutsideRunner):
         elif frame.method == "assistant" and body["message"].get("model") != "<synthetic>":
             await replies.blocks(body["message"])
         elif frame.method == "user":
-            await self._handle_results(body["message"]["content"])
+            await self._handle_tool_results(body["message"]["content"])
         elif frame.method == "system":
             await self._handle_system(body)
-        elif frame.method == "result" and body.get("num_turns") and not body.get("is_error"):
-            self.recorder.spend(Usage(cost=self._cost.rise_to(body.get("total_cost_usd") or 0)))
-            await replies.close()
+        elif frame.method == "result":
+            await self._handle_result(body)
 
-    async def _handle_results(self, content: str | list[Json]) -> None:
+    async def _handle_result(self, result: Json) -> None:
+        if not result.get("num_turns") and not result.get("is_error"):
+            return  # no request was made
+        cost = Usage(cost=self._cost.rise_to(result.get("total_cost_usd") or 0))
+        if result.get("is_error"):  # its earlier requests are billed all the same
+            await self.host.charge(cost)
+            return
+        self.recorder.spend(cost)
+        tokens = self._replies.usage.tokens
+        await self._replies.close()
+        window = wire.window_of(result, self._wire_model)
+        if window and window != (self.model and self.model.context_window):
+            await self.host.measured(tokens, window)
+
+    async def _handle_tool_results(self, content: str | list[Json]) -> None:
         for block in content if isinstance(content, list) else ():
             if block["type"] == "tool_result":
                 grant = self._gate.grants.pop(block["tool_use_id"], None)

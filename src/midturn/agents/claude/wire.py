@@ -83,11 +83,17 @@ def _block_from(block: Json) -> Text | Image:
     return Text(f"[{' '.join(filter(None, (block['type'], block.get('tool_name'))))}]")
 
 
+def window_of(result: Json, model: str) -> int | None:
+    used = (result.get("modelUsage") or {}).items()
+    return next((each["contextWindow"] for name, each in used if name == model), None)
+
+
 def failure_of(
     result: Json, cause: str | None, resets_at: float | None, profile: Profile
 ) -> AgentError | None:
     """The error in a `result` frame. `cause` is the `error` of the reply that announced it."""
-    if not result.get("is_error"):  # its subtype says "success" even when the API failed
+    # Its subtype says "success" even when the API failed, or a user's hook blocked the prompt.
+    if not result.get("is_error") and (result.get("num_turns") or not result.get("result")):
         return None
     said = result.get("result") or "; ".join(result.get("errors") or ()) or result.get("subtype")
     status = result.get("api_error_status")

@@ -31,7 +31,9 @@ def call_of(item: Json) -> ToolCall:
     if kind == PATCH:
         return ToolCall(id, "apply_patch", {"patch": diff_of(item)})
     if kind == MCP:
-        return ToolCall(id, f"mcp__{item['server']}__{item['tool']}", item["arguments"] or {})
+        given = item["arguments"] or {}  # any JSON that the model wrote
+        arguments = given if isinstance(given, dict) else {"arguments": given}
+        return ToolCall(id, f"mcp__{item['server']}__{item['tool']}", arguments)
     name, field = _OTHERS[kind]
     return ToolCall(id, name, {field: item.get(field)})
 
@@ -55,7 +57,7 @@ def result_of(item: Json, refusal: str | None) -> ToolResult:
         content = content_of(((item.get("aggregatedOutput") or "") + code).strip("\n"))
     elif item["type"] == MCP:
         error = item.get("error")
-        content = content_of(error["message"]) if error else _mcp_content(item["result"])
+        content = content_of(error["message"]) if error else _mcp_content(item.get("result") or {})
     else:
         content = content_of("It failed." if failed else "Done.")
         details = {"diff": diff_of(item)} if item["type"] == PATCH and not failed else None
@@ -93,8 +95,9 @@ def _file_diff(change: Json) -> str:
     return "\n".join((f"--- {old}", f"+++ {new}", hunks.removesuffix("\n"), ""))
 
 
-def _mcp_content(result: Json | None) -> Content:
-    return tuple(map(_mcp_block, result["content"] if result else ()))
+def _mcp_content(result: Json) -> Content:
+    structured = result.get("structuredContent")
+    return tuple(map(_mcp_block, result.get("content") or ([structured] if structured else ())))
 
 
 def _mcp_block(block: Json) -> Text | Image:

@@ -94,8 +94,7 @@ def policy_for(
                 "set": {"TMPDIR": str(workspace.temporary)},
             },
         }
-    modes = MODES | {"ask": ASK_DESPITE_RULES} if own.has_rules else MODES
-    return Policy(config, modes, protected)
+    return Policy(config, MODES | {"ask": ASK_DESPITE_RULES} if own.has_rules else MODES, protected)
 
 
 def distrust(root: Path, codex_home: Path) -> Json:

@@ -63,6 +63,9 @@ class CodexRunner(OutsideRunner):
 
     async def send(self, prompt: Prompt) -> None:
         thread, turn, error = self._thread, self._turn, None
+        if sum(len(message.text) for message in prompt.new) > wire.MAX_INPUT:
+            # A prompt that Codex refused for its length would go with every later one.
+            prompt = Prompt([*prompt.missed, *prompt.new[:-1]], prompt.new[-1:])
         async with thread.held_to(self.config):
             self.conversation = thread.id
             self._tell_of_rules()

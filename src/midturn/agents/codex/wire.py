@@ -11,6 +11,8 @@ from midturn.core.messages import Content, Text, Usage
 from midturn.process.frames import Json
 from midturn.providers.apis.wire import data_url
 
+MAX_INPUT = 1 << 20  # characters that a turn may start with
+
 _KINDS: dict[str, FailureKind] = {
     "usageLimitExceeded": "quota",
     "apiKeySpendLimitExceeded": "quota",

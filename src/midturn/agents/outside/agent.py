@@ -7,7 +7,6 @@ import os
 import re
 import shutil
 import tempfile
-import time
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -15,15 +14,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from weakref import WeakSet
 
-from msgspec.structs import replace
-
 from midturn.agents.outside import environment
 from midturn.agents.outside.discovery import DEADLINE, Discovery, Offer
 from midturn.agents.outside.profile import Profile
 from midturn.agents.protocol import Host, Resolution, Runner, Traits
 from midturn.core.config import OPTION, Config, clamp_effort, clamp_reason
-from midturn.core.errors import AgentError, InvalidInput
-from midturn.core.models import ModelInfo, ModelList
+from midturn.core.errors import AgentError
+from midturn.core.models import ModelList
 from midturn.core.permission import Permission
 from midturn.process.child import Child
 from midturn.process.connection import Connection
@@ -53,6 +50,7 @@ class OutsideAgent(ABC):
         self.name, self.home = name, home
         self.settings = settings.agents.get(name, AgentSettings())
         self.trusted = trusted  # whether the project's own hooks and tool servers may load
+        self.max_retries = settings.stream.max_retries
         self._environ = environ
         self._runners: WeakSet[OutsideRunner] = WeakSet()
         self._provider_keys = [p.api_key_env for p in settings.providers.values() if p.api_key_env]
@@ -151,7 +149,7 @@ class OutsideAgent(ABC):
 
     async def resolve(self, config: Config) -> Resolution:
         try:
-            model, notice = await self.choose(config.model)
+            model, notice = await self.discovery.choose(config.model)
         except AgentError as error:
             model, notice = None, f"{error}; the model is checked when {self.name} starts"
         unsupported = self.unsupported
@@ -171,26 +169,6 @@ class OutsideAgent(ABC):
             unsupported=unsupported,
             notices=(notice,) if notice else (),
         )
-
-    async def choose(self, id: str | None) -> tuple[ModelInfo | None, str | None]:
-        """The model `id`, or the default, and any caveat. Raises `InvalidInput`, `AgentError`."""
-        asked_at = time.monotonic()
-        listing = await self.discovery.known()
-        if self._find(id, listing) is None and id and self.discovery.probed_at < asked_at:
-            listing = await self.discovery.models(refresh=True)  # it may be newer than our list
-        model = self._find(id, listing)
-        if model is None and id and listing.models:
-            raise InvalidInput.unknown(f"{self.name} model", id, (m.id for m in listing.models))
-        return model, listing.notice
-
-    def _find(self, id: str | None, listing: ModelList) -> ModelInfo | None:
-        if id is None:
-            return next((model for model in listing.models if model.default), None)
-        models = {model.id: model for model in listing.models}
-        for alias, like in self.discovery.offer.aliases.items():
-            models.setdefault(alias, replace(models[like], id=alias))
-        folded = {name.casefold(): model for name, model in models.items()}
-        return models.get(id) or folded.get(id.casefold())
 
     async def start(self, host: Host, config: Config, conversation: str | None) -> Runner:
         if why := self._look_for_problem() or self.cannot_hold(config.permission):

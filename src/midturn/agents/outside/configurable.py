@@ -69,7 +69,7 @@ class Configurable(ABC):
 
     async def _bring_model(self, id: str | None) -> Outcome:
         try:
-            model, _ = await self.agent.choose(id)
+            model, _ = await self.agent.discovery.choose(id)
         except AgentError:  # there is no list, so the live agent is the judge
             model = None
         if (id := model.id if model else id) is None:

@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from midturn.core.errors import AgentError
+from midturn.core.errors import AgentError, InvalidInput
 from midturn.core.models import ModelInfo, ModelList
 from midturn.providers.catalogue import with_settings
 from midturn.settings.files import write_private
@@ -53,7 +53,7 @@ class Discovery:
         self._record: _Record | None = None
         self._failure: AgentError | None = None
         self._probing: asyncio.Task[None] | None = None
-        self.probed_at = float("-inf")  # by the monotonic clock
+        self._probed_at = float("-inf")  # by the monotonic clock
         with contextlib.suppress(OSError, ValueError):
             self._record = msgspec.json.decode(file.read_bytes(), type=_Record)
 
@@ -71,17 +71,37 @@ class Discovery:
             await self._probe_once()
         return self._listing()
 
-    async def known(self) -> ModelList:
-        """The same, without a wait wherever this build of the program was ever asked."""
-        failed_lately = self._failure and time.monotonic() - self.probed_at < RETRY_AFTER
-        if not self._is_current(float("inf")) and not failed_lately:
-            await self._probe_once()
-        return self._listing()
+    async def choose(self, id: str | None) -> tuple[ModelInfo | None, str | None]:
+        """The model `id`, or the default, and any caveat. Raises `InvalidInput`, `AgentError`."""
+        asked_at = time.monotonic()
+        listing = await self._known()
+        if self._find(id, listing) is None and id and self._probed_at < asked_at:
+            listing = await self.models(refresh=True)  # it may be newer than our list
+        model = self._find(id, listing)
+        if model is None and id and listing.models:
+            raise InvalidInput.unknown(f"{self._agent} model", id, (m.id for m in listing.models))
+        return model, listing.notice
 
     async def close(self) -> None:
         if self._probing:
             self._probing.cancel()
             await asyncio.wait([self._probing])
+
+    async def _known(self) -> ModelList:
+        """The list, without a wait wherever this build of the program was ever asked."""
+        failed_lately = self._failure and time.monotonic() - self._probed_at < RETRY_AFTER
+        if not self._is_current(float("inf")) and not failed_lately:
+            await self._probe_once()
+        return self._listing()
+
+    def _find(self, id: str | None, listing: ModelList) -> ModelInfo | None:
+        if id is None:
+            return next((model for model in listing.models if model.default), None)
+        models = {model.id: model for model in listing.models}
+        for alias, like in self.offer.aliases.items():
+            models.setdefault(alias, replace(models[like], id=alias))
+        folded = {name.casefold(): model for name, model in models.items()}
+        return models.get(id) or folded.get(id.casefold())
 
     def _is_current(self, max_age: float) -> bool:
         record = self._record
@@ -110,7 +130,7 @@ class Discovery:
             self._failure = None
             with contextlib.suppress(OSError):  # without a cache, the next process probes again
                 write_private(self._file, msgspec.json.encode(self._record))
-        self.probed_at = time.monotonic()
+        self._probed_at = time.monotonic()
 
     def _listing(self) -> ModelList:
         source: Literal["agent", "last_known", "settings"] = "agent"

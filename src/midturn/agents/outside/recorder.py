@@ -32,10 +32,16 @@ class Recorder:
         self._host, self._served = host, served
         self.config: Config | None = None  # what serves the open step
         self.calls: dict[str, ToolCall] = {}  # all of this turn's
+        self.running: dict[str, float] = {}  # calls that were let start, each with when
         self._blocks: list[tuple[Kind, list[str]] | ToolCall] = []  # of the reply not yet recorded
         self._usage = Usage()
         self._awaited: dict[str, ToolCall] = {}  # recorded, and without a result
         self._early: list[ToolResult] = []  # results of calls that are not yet recorded
+
+    @property
+    def replying(self) -> bool:
+        """Whether the open reply has anything in it."""
+        return bool(self._blocks)
 
     async def begin(self) -> None:
         """A model request starts, unless one is open."""
@@ -104,6 +110,7 @@ class Recorder:
     ) -> None:
         """Record the result of a call that was given to `call`."""
         call = self.calls[call_id]
+        self.running.pop(call_id, None)
         await self.call(call)
         details = {"diff": diff} if diff else None
         result = ToolResult(call_id, call.name, content, is_error, details)
@@ -117,8 +124,7 @@ class Recorder:
         """The agent stopped of its own accord: leave nothing open."""
         if self._blocks:
             await self.begin()
-        if self._blocks or self._usage.tokens:
-            await self.end_reply()
+        await self.end_reply()  # even an empty one: the model may have had nothing to say
 
     async def _record(self, result: ToolResult) -> None:
         if self._awaited.pop(result.call_id, None):

@@ -9,15 +9,17 @@ from midturn.agents.outside.agent import OutsideAgent
 from midturn.agents.outside.configurable import Configurable
 from midturn.agents.outside.hearing import Hearing
 from midturn.agents.outside.recorder import Recorder
-from midturn.agents.protocol import Host, Prompt
+from midturn.agents.protocol import Grant, Host, Prompt
 from midturn.core.config import Config
 from midturn.core.errors import AgentError, Vetoed
 from midturn.core.events import ConfigDrifted, Notice, Retry
 from midturn.core.messages import Message, ToolCall, UserMessage
 from midturn.core.permission import Action
+from midturn.process import tree
 from midturn.process.connection import Connection
 from midturn.process.frames import GARBAGE, METHOD_NOT_FOUND, Incoming, RpcError
 
+CLEAN_UP_SECONDS = 0.5  # that a command has, from the agent's signal to our SIGKILL
 _STOPPED = Incoming("$/stopped")
 
 
@@ -43,6 +45,8 @@ class OutsideRunner(Configurable):
         self._failure: BaseException | None = None
         self._notes: list[Notice | Retry | ConfigDrifted] = []
         self._saw_garbage = False
+        self._cut_short: float | None = None  # the start of the oldest call that an abort met
+        self._ending_commands = asyncio.Lock()
         connection.route = self._route
         connection.closed.add_done_callback(lambda _: self._idle.set())
 
@@ -95,7 +99,7 @@ class OutsideRunner(Configurable):
     def begin_turn(self) -> None:
         """Forget the last turn, before any frame of the next is routed."""
         self.recorder = Recorder(self.host, self.served)
-        self.aborting, self._failure = False, None
+        self.aborting, self._failure, self._cut_short = False, None, None
 
     async def prompt(self, prompt: Prompt) -> None:
         self.begin_turn()
@@ -110,9 +114,11 @@ class OutsideRunner(Configurable):
             raise
         finally:
             sending.cancel()
-        if self._failure and not self.aborting:
+        if self.aborting:
+            await self._end_commands()
+        elif self._failure:
             raise self._failure
-        if not self.aborting:
+        else:
             await self.recorder.finish()
 
     async def _consume(self) -> None:
@@ -161,6 +167,13 @@ class OutsideRunner(Configurable):
         )
         self.note(Notice("agent_compacted", text))
 
+    async def authorize(
+        self, call: ToolCall, assess: Callable[[ToolCall], Awaitable[Action]]
+    ) -> Grant:
+        grant = await self.host.authorize(call, assess)
+        self.recorder.running.setdefault(call.id, tree.now())
+        return grant
+
     def approve(
         self,
         request: Incoming,
@@ -175,7 +188,7 @@ class OutsideRunner(Configurable):
 
         async def decide(_: Any) -> Any:
             try:
-                return answer((await self.host.authorize(call, assess)).call)
+                return answer((await self.authorize(call, assess)).call)
             except Vetoed as veto:
                 return answer(veto)
             except Exception as error:  # a fault on our side is never a yes
@@ -186,6 +199,7 @@ class OutsideRunner(Configurable):
     async def abort(self) -> None:
         if self.working:
             self.aborting = True
+            self._cut_short = min(self.recorder.running.values(), default=self._cut_short)
             interrupting = asyncio.create_task(self._interrupt())
             await asyncio.sleep(0)  # the agent hears of it first, or it would act on the refusals
             self._decline_all()
@@ -195,6 +209,14 @@ class OutsideRunner(Configurable):
                 interrupting.cancel()
         if not self.alive:
             await self.close()
+        await self._end_commands()
+
+    async def _end_commands(self) -> None:
+        """An agent says that it has stopped before the commands that it signalled are gone."""
+        async with self._ending_commands:
+            if (since := self._cut_short) is not None:
+                await self.connection.child.end_detached(since, CLEAN_UP_SECONDS)
+                self._cut_short = None
 
     async def _interrupt(self) -> None:
         try:
