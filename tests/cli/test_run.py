@@ -200,3 +200,16 @@ async def test_a_prompt_that_starts_with_a_dash_is_told_how_to_pass(server):
     assert "put -- first" in (await cli("run", "- one item")).refusal
     await cli("run", "--", "- one item")
     assert server.requests[0].text == "- one item"
+
+
+@pytest.mark.parametrize("permission", ["workspace", "auto"])
+async def test_a_missing_sandbox_is_named_with_how_to_get_it(server, monkeypatch, permission):
+    monkeypatch.setattr("midturn.tools.sandbox.PROGRAM", "no-such-sandbox")
+    server.script(Reply(calls=[Call("bash", {"command": "true"})]))
+    assert "bubblewrap" in (await cli("run", "--permission", permission, "hi")).err
+
+
+async def test_a_session_of_another_folder_says_where_it_works(project, tmp_path, monkeypatch):
+    assert str(project) not in (await cli("run", "--name", "a", "hi")).err
+    monkeypatch.chdir(tmp_path)
+    assert f" · in {project}\n" in (await cli("run", "--session", "a", "more")).err

@@ -106,7 +106,7 @@ async def test_refresh_fetches_the_catalogue_and_keeps_it_when_that_fails(
 async def test_agents_says_how_to_get_one_that_is_missing():
     out = " ".join((await cli("agents")).out.split())
     assert "native ready" in out
-    assert "npm install -g @anthropic-ai/claude-code" in out
+    assert "npm install -g @anthropic-ai/claude-code" in (await cli("agents")).out  # in one piece
     assert "settings.toml" not in out
 
 
@@ -118,6 +118,18 @@ async def test_doctor_names_what_the_policy_misspells(add_settings):
     assert "did you mean codex" in fallback and "'gme/*:low'" in glob
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("printed", "said"), [("codex-cli 99.0.1", "99.0.1"), ("", "unknown")])
+async def test_doctor_warns_of_a_version_that_was_not_tested(project, add_settings, printed, said):
+    (program := project / "codex").write_text(f"#!/bin/sh\necho {printed}\n")
+    program.chmod(0o755)
+    add_settings(f'[agents.codex]\ncommand = ["{program}"]\nenv.OPENAI_API_KEY = "dummy"')
+    [found] = (each for each in (await cli("doctor", "--json")).json if each["name"] == "codex")
+    assert (found["verdict"], said in found["detail"]) == ("warning", True)
+    assert "was tested with" in found["detail"]
+
+
+@pytest.mark.slow
 async def test_doctor_reports_each_problem_and_no_key(home, project, add_settings, monkeypatch):
     async def findings(*flags):
         ran = await cli("doctor", "--json", *flags)

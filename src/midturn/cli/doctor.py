@@ -18,7 +18,7 @@ from midturn.agents.outside.agent import OutsideAgent
 from midturn.agents.registry import build_agents
 from midturn.cli.display.output import columns, say, say_json
 from midturn.cli.display.progress import progress
-from midturn.cli.display.text import Style, one_line, paint, table, width_of, wrap
+from midturn.cli.display.text import Style, described, one_line, paint
 from midturn.cli.errors import Code, leave
 from midturn.cli.inputs.arguments import json_option
 from midturn.cli.running import run_async, store_option
@@ -174,13 +174,12 @@ def _extras() -> Iterator[Finding]:
 
 
 def _report(findings: list[Finding]) -> list[str]:
-    room = columns() - max(width_of(finding.name) for finding in findings) - 6
     rows, area = [], "midturn"
     for finding in findings:
         if finding.area != area:
-            rows += [[""], [paint(area := finding.area, "bold")]]
-        first, *rest = wrap(finding.detail, room)
-        rows.append([f"  {paint(*MARKS[finding.verdict])} {one_line(finding.name)}", first])
-        rows += [["", line] for line in rest]
+            rows += [("", ""), (paint(area := finding.area, "bold"), "")]
+        rows.append(
+            (f"  {paint(*MARKS[finding.verdict])} {one_line(finding.name)}", finding.detail)
+        )
     title = f"{paint('midturn', 'bold')} {__version__}, on Python {platform.python_version()}"
-    return [title, *table(rows)]
+    return [title, *described(rows, columns())]

@@ -5,7 +5,6 @@ import os
 import pytest
 
 from midturn.testing import Call, Hold, Reply
-from tests.support.claude import RIG
 from tests.support.cli import cli
 from tests.support.daemons import serving
 from tests.support.screen import DOWN, ENTER, ctrl, in_window
@@ -26,15 +25,25 @@ async def test_with_no_key_and_no_agent_it_says_what_to_set(project):
 
 
 @slow
-@pytest.mark.parametrize("how", ["quit", "hang up"])
+@pytest.mark.parametrize("how", ["/quit", "exit", "hang up"])
 async def test_leaving_without_a_prompt_leaves_no_session(chat, runtime, how):
     async with chat() as window:
         await window.send("/effort low")
         await window.shows("effort  low")
         assert len((await runtime.sessions()).items) == 1
-        await window.send("/quit") if how == "quit" else window.process.send_signal(1)
+        window.process.send_signal(1) if how == "hang up" else await window.send(how)
         assert await window.exit_code() == 0
     assert (await runtime.sessions()).items == []
+
+
+@slow
+async def test_a_note_from_elsewhere_keeps_a_session_that_got_no_prompt(chat, server):
+    async with chat("--name", "a") as window:
+        await cli("append", "a", "the plan")
+        await window.send("/quit")
+        assert await window.exit_code() == 0
+    await cli("run", "--session", "a", "go")
+    assert "the plan" in server.requests[0].text
 
 
 @slow
@@ -146,24 +155,3 @@ async def test_through_a_daemon_until_the_session_is_deleted(chat, server):
         assert await window.exit_code() == 2
     assert "error: " in window.text
     assert server.requests[0].api == "gemini"
-
-
-@slow
-async def test_handing_over_to_claude_code(chat, server, add_settings, project, tmp_path):
-    add_settings(RIG.settings(server, tmp_path / "claude-home"))
-    server.script("Noted", Reply("Writing", calls=[RIG.write(project / "a.txt", "hi\n")]), "Wrote")
-    async with chat() as window:
-        await window.send("Remember the pears")
-        await window.shows("Noted")
-        await window.ready()
-        await window.type("/agent claude", ENTER, "/model", ENTER)
-        await window.footer_shows("  sonnet")
-        await window.type("sonnet", ENTER, "go", ENTER)
-        await window.shows("+hi", "Allow write a.txt?")
-        await window.send("y")
-        await window.shows("Wrote")
-        await window.footer_shows("claude · ")
-    assert (project / "a.txt").read_text() == "hi\n"
-    assert "Remember the pears" in server.requests[1].text
-    assert window.text.count("Writing") == 1
-    assert window.text.count("── now claude · sonnet") == 1

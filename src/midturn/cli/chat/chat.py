@@ -12,11 +12,11 @@ from midturn.cli.chat.approvals import Approvals
 from midturn.cli.chat.blocks import receipt_block
 from midturn.cli.chat.terminal import Terminal
 from midturn.cli.chat.transcript import Transcript
-from midturn.cli.display.remarks import remark
 from midturn.cli.display.text import one_line, paint
 from midturn.cli.display.words import reference
 from midturn.cli.inputs.starting import Start
 from midturn.core import events
+from midturn.core.entries import MessageEntry
 from midturn.core.errors import Conflict, MidturnError
 from midturn.core.events import Event
 from midturn.core.receipts import Receipt
@@ -69,7 +69,7 @@ class Chat:
         if not made:
             await self.transcript.replay(await self.runtime.history(session.id), status.seq)
         for notice in (await session.choices()).notices:
-            self.terminal.print(remark("note", notice))
+            self.terminal.remark("note", notice)
         for approval in status.approvals:
             await self._hear(approval)
         self._watchers = [
@@ -101,7 +101,7 @@ class Chat:
             try:
                 await work
             except (MidturnError, OSError) as error:
-                self.terminal.print(remark("error", str(error), "red"))
+                self.terminal.remark("error", str(error), "red")
             finally:
                 del self.work[task]
                 self._stale.set()
@@ -147,13 +147,20 @@ class Chat:
             return False
         with suppress(MidturnError):
             self.status = await self.runtime.status(self._id)
-            if self._id in self._made and self.status.turn == 0:
+            if self._id in self._made and await self._is_empty():
                 await self.runtime.delete(self._id)
                 return False
             if self._owned:
                 await (await self.session()).close()
             return True
         return False
+
+    async def _is_empty(self) -> bool:
+        if self.status.turn or any(each.preview for each in self.status.pending):
+            return False
+        return not any(
+            isinstance(e, MessageEntry) for e in await self.runtime.branch(self.status.id)
+        )
 
     async def _stop_watching(self) -> None:
         for watcher in self._watchers:
@@ -178,6 +185,7 @@ class Chat:
                 self.busy_since = time.monotonic()
             case events.ApprovalRequested():
                 self.approvals.add(event)
+                self.transcript.has_shown_diff(event)
             case events.ApprovalResolved():
                 self.approvals.resolve(event)
         await self.transcript.show(event)

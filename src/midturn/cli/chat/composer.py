@@ -16,8 +16,7 @@ from midturn.cli.chat.dial import Dial
 from midturn.cli.chat.discovery import Discovery
 from midturn.cli.chat.history import InputHistory
 from midturn.cli.chat.menu import Menu
-from midturn.cli.chat.slash import COMMANDS, Command, run_added
-from midturn.cli.display.remarks import remark
+from midturn.cli.chat.slash import ALIASES, COMMANDS, Command, run_added
 from midturn.cli.display.text import one_line, paint
 from midturn.cli.inputs.answers import Answer, read_answer
 from midturn.cli.inputs.prompts import COMMAND
@@ -53,10 +52,11 @@ class Composer:
 
     def submit(self, mode: Mode) -> None:
         text = well_formed(self.buffer.text).rstrip()
-        if not text.strip() or self._answer(text):
+        if text.strip() in ("", "/", "!") or self._answer(text):
             return
-        found = COMMAND.fullmatch(text)
+        found = COMMAND.fullmatch(f"/{text}" if text in ("exit", "quit") else text)
         name, arguments = (found[1], (found[2] or "").strip()) if found else ("", "")
+        name = ALIASES.get(name.lower(), name)
         command = COMMANDS.get(name.lower()) or Command("", partial(run_added, name))
         if command.picks and not arguments:
             self.buffer.document = Document(f"/{name} ")
@@ -151,7 +151,7 @@ class Composer:
         if aborts != self._aborts:
             return text
         for why in prompt.left_out:
-            self.chat.terminal.print(remark("note", f"{why}, so only its name was sent"))
+            self.chat.terminal.remark("note", f"{why}, so only its name was sent")
         await (await self.chat.session()).prompt(prompt.text, images=prompt.images, mode=mode)
         return None
 

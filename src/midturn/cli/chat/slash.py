@@ -10,7 +10,6 @@ from msgspec import Struct
 
 from midturn.cli.chat.attachments import split_prompt
 from midturn.cli.chat.chat import Chat
-from midturn.cli.display.remarks import remark
 from midturn.cli.display.status import status_lines
 from midturn.cli.display.text import described, lines_of, one_line, paint
 from midturn.cli.inputs.changes import Changes, moment_of
@@ -31,6 +30,7 @@ KEYS = {
     "Ctrl-O": "unfold output",
     "Up, Ctrl-R": "earlier inputs",
     "Ctrl-G": "write in $EDITOR",
+    "Ctrl-C": "clear the input, or abort",
     "Ctrl-D": "leave",
     "@file": "attach a file or an image",
     "!command": "run it, and tell the agent",
@@ -97,7 +97,7 @@ async def _reload(chat: Chat, _: str) -> None:
     notices = await (await chat.session()).reload()
     _tell(chat, "Settings, resources and extensions were read again.")
     for notice in notices:
-        chat.terminal.print(remark("note", notice), apart=False)
+        chat.terminal.remark("note", notice)
 
 
 async def _resume(chat: Chat, reference: str) -> None:
@@ -185,3 +185,4 @@ COMMANDS = {
     "help": Command("list keys and commands", _help, ordered=False),
     "quit": Command("leave", _quit, ordered=False),
 }
+ALIASES = {"exit": "quit", "clear": "new", "rename": "name", "permissions": "permission"}

@@ -13,7 +13,8 @@ from prompt_toolkit.output.vt100 import Vt100_Output
 
 from midturn.cli.chat.folding import fitted
 from midturn.cli.display.output import coloured
-from midturn.cli.display.text import unpainted
+from midturn.cli.display.remarks import remark
+from midturn.cli.display.text import Style, unpainted
 
 LEAST_COLUMNS = 12
 BEGIN_FRAME, END_FRAME = "\x1b[?2026h", "\x1b[?2026l"  # a terminal that can, shows it at once
@@ -42,6 +43,9 @@ class Terminal(Vt100_Output):
             self.prints += 1
             self._lines += [""] * apart + fitted(lines, self.columns)
             self.redraw()
+
+    def remark(self, label: str, text: str, style: Style = "yellow") -> None:
+        self.print(remark(label, text, style, width=self.columns))
 
     def redraw(self) -> None:
         if self._app:

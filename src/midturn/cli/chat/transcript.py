@@ -9,7 +9,7 @@ from midturn.cli.chat.markdown import Styles
 from midturn.cli.chat.stream import Stream
 from midturn.cli.chat.terminal import Terminal
 from midturn.cli.display.quoting import glimpse
-from midturn.cli.display.remarks import news, remark
+from midturn.cli.display.remarks import news
 from midturn.cli.display.text import lines_of, paint
 from midturn.core import events, messages
 from midturn.core.config import Config
@@ -19,7 +19,7 @@ from midturn.core.status import History
 from midturn.core.wording import config_text
 from midturn.session.following import Place
 
-REPLAYED = events.MessageEnd | events.EntryAdded | events.ToolStart | events.TurnEnd
+NOT_REPLAYED = events.ConfigChanged | events.Notice | events.Retry  # these were of their moment
 REPLAYED_MESSAGES, REPLAYED_CHARACTERS = 30, 50_000
 SLICE = 2000  # characters rendered before the keyboard gets its turn
 KEPT_FOLDS, KEPT_OUTPUT, LIVE_OUTPUT_LINES = 100, 2000, 3
@@ -53,7 +53,7 @@ class Transcript:
 
     async def replay(self, history: History, until: int) -> None:
         """Show the end of the conversation, up to the event `until`."""
-        past = [e for e in history.items if isinstance(e, REPLAYED) and e.seq <= until]
+        past = [e for e in history.items if e.seq <= until and not isinstance(e, NOT_REPLAYED)]
         start, count, room = len(past), 0, REPLAYED_CHARACTERS
         while start and count < REPLAYED_MESSAGES and room > 0:
             if isinstance(event := past[start := start - 1], events.MessageEnd):
@@ -80,7 +80,6 @@ class Transcript:
                 self._summaries[call.id] = blocks.call_summary(call, event.summary)
             case events.ApprovalRequested(call=call, action=action):
                 self._summaries[call.id] = blocks.call_summary(call, action.summary)
-                self._diffs_seen |= {call.id} if action.diff else set()
             case events.ToolEnd() if event.call_id == self._output[0]:
                 self._output = ("", "")
             case events.Retry():
@@ -92,7 +91,11 @@ class Transcript:
                 self._terminal.print([paint(f"── now {config_text(event.config)} ──", "magenta")])
             case events.Navigated():
                 self._terminal.print([paint("── moved to another point of the tree ──", "dim")])
-        self._terminal.print(news(event))
+        self._terminal.print(news(event, self._terminal.columns))
+
+    def has_shown_diff(self, approval: events.ApprovalRequested) -> None:
+        if approval.action.diff:
+            self._diffs_seen.add(approval.call.id)
 
     def show_result(self, summary: str, result: ToolResult) -> None:
         seen = result.call_id in self._diffs_seen
@@ -147,7 +150,7 @@ class Transcript:
         if event.outcome in ENDINGS:
             self._terminal.print([paint(ENDINGS[event.outcome], "yellow")])
         elif event.error:
-            self._terminal.print(remark("error", event.error.detail, "red"))
+            self._terminal.remark("error", event.error.detail, "red")
             if event.error.kind in ("quota", "outage", "auth"):
                 way = "/model or /agent goes on elsewhere, with the conversation kept."
                 self._terminal.print([paint(way, "dim")], apart=False)

@@ -13,7 +13,7 @@ def remark(label: str, text: str, style: Style = "yellow", *, width: int = 0) ->
     return [f"{paint(f'{label}:', style)} {first}", *(indent + line for line in rest)]
 
 
-def news(event: Event) -> list[str]:
+def news(event: Event, width: int = 0) -> list[str]:
     """The remark on `event`, if there is one."""
     style: Style = "magenta" if isinstance(event, ConfigChanged) else "yellow"
-    return remark(told.label, told.text, style) if (told := remark_on(event)) else []
+    return remark(told.label, told.text, style, width=width) if (told := remark_on(event)) else []

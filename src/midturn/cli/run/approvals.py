@@ -59,8 +59,9 @@ class Approvals:
         mend = "--wait-approvals lets `midturn approve` answer."
         if permission := next(enough, None):
             mend = f"To allow that, add --permission {permission}"
-        count, first = counted(len(self._denied), "approval"), self._denied[0].action.summary
-        note(*remark("denied", f"{count}, with nobody to ask: {one_line(first, 200)}"), mend)
+        count, first = counted(len(self._denied), "approval"), self._denied[0].action
+        what = one_line(first.summary, 200) + (f" ({first.why})" if first.why else "")
+        note(*remark("denied", f"{count}, with nobody to ask: {what}"), mend)
         return Code.DENIED
 
     async def _ask(self, approval: ApprovalRequested, keyboard: Keyboard) -> None:

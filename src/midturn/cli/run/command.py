@@ -103,7 +103,7 @@ async def _run(job: Job, url: str | None, store: str | None) -> int:
                 return 0
             joined = number == before.turn  # whoever started that turn answers for it
             approvals = Approvals(session, before, wait=job.wait_approvals or joined)
-            view.begin(await session.status())
+            view.begin(await session.status(), job.start.cwd)
             return await see_through(
                 runtime, session, number, before, view, approvals, deadline=deadline
             )

@@ -13,6 +13,8 @@ from midturn.core.status import Status
 from midturn.core.text import safe
 from midturn.core.wording import config_text
 
+ERROR_ROWS = 3  # enough for a refusal to say how to mend it
+
 
 class View:
     """On a terminal all text streams. Elsewhere stdout gets the answer alone, once it is known."""
@@ -25,10 +27,11 @@ class View:
         self._prompted = False
         self._config = ""  # as last shown
 
-    def begin(self, status: Status) -> None:
+    def begin(self, status: Status, here: str) -> None:
         self._config = config_text(status.effective)
         if not self._as_json:
-            note(paint(f"session {reference(status)} · {self._config}", "dim"))
+            place = "" if status.cwd == here else f" · in {one_line(status.cwd)}"
+            note(paint(f"session {reference(status)} · {self._config}{place}", "dim"))
 
     async def show(self, event: Event) -> None:
         if self._as_json:
@@ -70,7 +73,7 @@ class View:
                 self._prompted = True
             case ToolResult(is_error=True):
                 last = message.text.strip().rpartition("\n")[2]
-                note(paint(one_line(f"✗ {message.name}: {last}", columns()), "red"))
+                note(paint(one_line(f"✗ {message.name}: {last}", ERROR_ROWS * columns()), "red"))
             case AssistantMessage() if self._streaming:
                 self._end_stream()
             case AssistantMessage() if message.text.strip() or message.calls:
