@@ -1,6 +1,8 @@
 """Long sessions and many sessions, through the command line, the library and HTTP."""
 
+import asyncio
 from functools import partial
+from itertools import cycle
 
 import midturn
 from benchmarks.bench import MIDTURN, timed
@@ -36,11 +38,29 @@ async def run(bench):
     for name, how in COMMANDS.items():
         await growth(f"`{name}`, {{:,}} entries", ENTRIES, partial(command, *how))
     assert f"f{ENTRIES} " not in (await bench.measure(MIDTURN, "sessions")).output
+    await meanwhile(bench, command)
     await through_library()
     await through_http(bench)
     await listing(bench)
     for line, expected in {"--help": "Usage", "run --help": "Usage", "models": "large"}.items():
         row(f"`{line}`", "", "", amount(await command(line, expected, 0), "s"), under=BY_SIZE)
+
+
+async def meanwhile(bench, command):
+    async def longest_wait(name, size):
+        working, waits = asyncio.create_task(command(*COMMANDS[name], size)), []
+        while not working.done():
+            waits.append((await timed(other.reconfigure(permission=next(permissions))))[0])
+            await asyncio.wait([working], timeout=0.02)
+        await working
+        return max(waits)
+
+    permissions = cycle(("read-only", "ask"))
+    async with midturn.open() as runtime:
+        other = await runtime.create(bench.project)
+        for name in ("fork", "delete"):
+            work = f"another process's slowest change during `{name}`, {{:,}} entries"
+            await growth(work, ENTRIES, partial(longest_wait, name))
 
 
 async def through_library():

@@ -1,6 +1,7 @@
 """The built-in tools on large inputs, called by the model in a turn of the library."""
 
 import asyncio
+import shutil
 import time
 from functools import partial
 
@@ -11,6 +12,17 @@ from midturn.testing import Call, Reply
 
 FILES, FILE_KB, OUTPUT_MB = 100_000, 50_000, 1_000
 NEEDLE = "a_needle_here"
+# Each with the program that Pi runs for it, by its name in Debian. Those use every core.
+SEARCHES = {
+    "`find` in {:,} files": ("find", "*_{}.py", {}, ("fdfind", "--hidden", "--glob")),
+    "`grep` in {:,} files": ("grep", r"a_needle_\w+", {}, ("rg", "--hidden")),
+    "`grep` in {:,} files, two alternatives in any case": (
+        "grep",
+        "A_NEEDLE|thimble_here",
+        {"ignore_case": True},
+        ("rg", "--hidden", "--ignore-case"),
+    ),
+}
 
 
 async def run(bench):
@@ -32,10 +44,14 @@ async def run(bench):
         await (await session.prompt("go")).result()
         return moments[1] - moments[0]
 
-    async def search(name, pattern, count):
-        return await call(
-            name, f"file_{count - 1}.py", pattern=pattern.format(count - 1), path=f"tree-{count}"
-        )
+    async def search(name, pattern, options, count):
+        where = {"pattern": pattern.format(count - 1), "path": f"tree-{count}"}
+        return await call(name, f"file_{count - 1}.py", **where, **options)
+
+    async def search_with(command, pattern, count):
+        result = await bench.measure(*command, pattern.format(count - 1), f"tree-{count}")
+        assert f"file_{count - 1}.py" in result.output
+        return result.wall
 
     async def read(kilobytes):
         lines = (bench.project / f"{kilobytes}.py").read_bytes().count(b"\n")
@@ -62,13 +78,12 @@ async def run(bench):
         )
     async with midturn.open() as runtime:
         await call("ls", "tree-")
-        await growth("`find` in {:,} files", FILES, partial(search, "find", "*_{}.py"))
-        await growth("`grep` in {:,} files", FILES, partial(search, "grep", r"a_needle_\w+"))
-        await growth(
-            "`grep` in {:,} files, two alternatives",
-            FILES,
-            partial(search, "grep", "a_needle|a_thimble"),
-        )
+        await search("grep", NEEDLE, {}, FILES)  # so that none is the first to open the files
+        for work, (name, pattern, options, peer) in SEARCHES.items():
+            await growth(work, FILES, partial(search, name, pattern, options))
+            if program := shutil.which(peer[0]):
+                beside = partial(search_with, (program, *peer[1:]), pattern)
+                await growth(f"the same with `{peer[0]}`", FILES, beside)
         await growth("`read` the end of {:,} kB", FILE_KB, read)
         await growth(
             "`edit` in {:,} kB", FILE_KB, partial(edit, f"{NEEDLE} = '1'", f"{NEEDLE} = '2'")
