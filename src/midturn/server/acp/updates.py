@@ -89,9 +89,9 @@ class Calls:
             self._open[call.id] = ToolUpdate(
                 new_id(),
                 "tool_call",
-                str(title),
-                _KINDS.get(call.name.lower(), "other"),
-                "pending",
+                title=str(title),
+                kind=_KINDS.get(call.name.lower(), "other"),
+                status="pending",
                 locations=[Location(str(self._cwd / path)) for path in paths],
                 raw_input=call.arguments,
             )
@@ -99,7 +99,7 @@ class Calls:
 
     def started(self, call: ToolCall, summary: str) -> ToolUpdate:
         id = self._open[call.id].tool_call_id
-        return ToolUpdate(id, "tool_call_update", summary, status="in_progress")
+        return ToolUpdate(id, "tool_call_update", title=summary, status="in_progress")
 
     def progressed(self, call_id: str, text: str) -> Iterator[ToolUpdate]:
         if shown := self._open.get(call_id):
@@ -142,7 +142,8 @@ class Calls:
                 path = str(self._cwd / line[4:].rstrip("\n").removeprefix("b/"))
             elif hunk := _HUNK.match(line):
                 old, new = _sides(lines, int(hunk[2] or 1), int(hunk[3] or 1))
-                yield ToolContent("diff", None, path, None if hunk[1] == "0" else old, new)
+                before = None if hunk[1] == "0" else old
+                yield ToolContent("diff", path=path, old_text=before, new_text=new)
 
 
 def _sides(lines: Iterator[str], old_count: int, new_count: int) -> tuple[str, str]:
