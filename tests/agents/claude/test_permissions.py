@@ -120,6 +120,22 @@ async def test_read_only_holds_when_claudes_settings_add_folders(claude, tmp_pat
     assert not (more / "out").exists()
 
 
+@pytest.mark.parametrize("opening", ["read", "use a proxy"])
+async def test_claudes_settings_open_neither_midturns_home_nor_the_network(
+    claude, server, home, sandbox, opening
+):
+    (home / "token").write_text("hush")
+    reading, proxy = {"allowRead": [str(home)]}, {"httpProxyPort": server.port}
+    claude.own_settings(
+        {"sandbox": {"filesystem": reading} if opening == "read" else {"network": proxy}}
+    )
+    await claude.start(permission="auto")
+    told = await claude.call(RIG.run(f"cat {home}/token; curl --noproxy '' {server.url}/api/hello"))
+    assert f"let its sandbox {opening}" in told.text
+    assert "hush" not in told.text
+    assert '"hello"' not in told.text
+
+
 async def test_without_a_sandbox_no_command_runs_unasked(claude, project, tmp_path):
     await claude.start({"PATH": str(tmp_path / "nothing")}, permission="auto")
     result = await claude.call(RIG.run("echo > ran"))

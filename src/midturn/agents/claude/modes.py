@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 from collections.abc import Collection
+from pathlib import Path
 
 from msgspec import Struct
 
@@ -47,7 +48,7 @@ class Sandbox:
         self._applied: Json | None = None
         self._lock = asyncio.Lock()
         self._state: Json = {}
-        self._writes_anyway = False
+        self._opening = ""  # what the user's own settings let through
 
     async def hold(self, permission: Permission) -> None:
         """Set it up for `permission`, as the workspace now is."""
@@ -62,17 +63,26 @@ class Sandbox:
                 self._state = await self._connection.request("get_sandbox_dialog")
             except RpcError as error:
                 self._state = {"unavailable_reason": str(error)}
-            self._writes_anyway = mode.sandbox == "read-only" and await self._user_adds_folders()
+            self._opening = await self._find_opening(mode)
 
-    async def _user_adds_folders(self) -> bool:
-        """Claude merges the user's lists of writable folders into ours."""
+    async def _find_opening(self, mode: Mode) -> str:
+        """Claude merges the user's lists into ours, and keeps their proxy."""
+        for path in self._state.get("restrictions", {}).get("fs_allow_read", ()):
+            own = any(Path(path).is_relative_to(each) for each in self._workspace.own_secrets)
+            if own and self._workspace.reading(path).reach == "secret":
+                return f"read {path}"
+        if mode.asks_for_network or mode.sandbox is None:
+            return ""
         merged = (await self._connection.request("get_settings"))["effective"]
-        rules = merged.get("permissions", {})
-        return bool(
+        rules, sandbox = merged.get("permissions", {}), merged.get("sandbox", {})
+        if sandbox.get("network", {}).keys() & {"httpProxyPort", "socksProxyPort"}:
+            return "use a proxy"
+        writes = (
             rules.get("additionalDirectories")
             or any(rule.startswith(("Edit(", "Write(")) for rule in rules.get("allow", ()))
-            or merged.get("sandbox", {}).get("filesystem", {}).get("allowWrite")
+            or sandbox.get("filesystem", {}).get("allowWrite")
         )
+        return "write" if writes and mode.sandbox == "read-only" else ""
 
     def gap(self, command: str) -> str:
         """Why `command` would not be confined as the permission demands. Empty if it would."""
@@ -83,7 +93,7 @@ class Sandbox:
         for pattern in state.get("excluded_commands") or ():
             if re.split(r"[\s:*]", pattern)[0] in re.sub(r"""["'\\]""", "", command):
                 return f"Claude Code's settings run `{pattern}` outside its sandbox"
-        return "Claude Code's settings let its sandbox write" if self._writes_anyway else ""
+        return self._opening and f"Claude Code's settings let its sandbox {self._opening}"
 
     def _settings(self, mode: Mode) -> Json:
         if mode.sandbox is None:
