@@ -13,9 +13,12 @@ from tests.support.wire import user
 RETRIED, GIVEN_UP = ("outage", True), ("invalid", False)
 
 
+def stream_of(*events):
+    return Raw("".join(f"data: {json.dumps(each)}\n\n" for each in events).encode())
+
+
 async def reply_to(wire, api, *events):
-    stream, messages = "".join(f"data: {json.dumps(each)}\n\n" for each in events), [user("go")]
-    await wire.ask(api, messages, Raw(stream.encode()))
+    await wire.ask(api, messages := [user("go")], stream_of(*events))
     return messages[-1]
 
 
@@ -27,8 +30,8 @@ async def ending(wire, api, *events):
         return failure.kind, failure.transient
 
 
-def candidate(reason):
-    return {"candidates": [{"content": {"parts": [{"text": "a"}]}, "finishReason": reason}]}
+def candidate(reason, **more):
+    return {"candidates": [{"content": {"parts": [{"text": "a"}]}, "finishReason": reason, **more}]}
 
 
 @pytest.mark.parametrize("reason", ["schema_enforcement_failed", "server_timeout"])
@@ -51,6 +54,17 @@ async def test_a_reply_that_anthropic_gives_up_on_is_asked_for_again(wire, reaso
 )
 async def test_only_geminis_filters_are_refusals(wire, reason, expected):
     assert await ending(wire, "gemini", candidate(reason)) == expected
+
+
+@pytest.mark.parametrize(("last", "stop"), [("STOP", "stop"), ("CONTINUATION", "length")])
+async def test_a_gemini_reply_goes_on_while_it_gets_a_new_token(wire, last, stop):
+    usage = {"usageMetadata": {"promptTokenCount": 10, "candidatesTokenCount": 3}}
+    for token in ("one", "two"):
+        wire.server.script(stream_of(candidate("CONTINUATION", continuationToken=token) | usage))
+    reply = await reply_to(wire, "gemini", candidate(last, continuationToken="two") | usage)
+    assert (reply.text, reply.stop, reply.usage.input, reply.usage.output) == ("aaa", stop, 10, 9)
+    bodies = [request.body for request in wire.server.requests]
+    assert bodies[1:] == [bodies[0] | {"continuationToken": token} for token in ("one", "two")]
 
 
 async def test_a_refusal_keeps_the_reason_that_the_api_gave(wire):

@@ -1,4 +1,4 @@
-"""Sends one request, and reads its reply."""
+"""Sends a request, and reads its reply."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
@@ -10,7 +10,7 @@ import aiohttp
 import msgspec
 from msgspec.structs import replace
 
-from midturn.core.messages import AssistantMessage, ToolCall
+from midturn.core.messages import AssistantMessage, ToolCall, Usage
 from midturn.providers.apis.registry import load_api
 from midturn.providers.apis.wire import Api, Json, Request, bearer, encode
 from midturn.providers.conversation import Rendered
@@ -45,11 +45,17 @@ async def send(http: Http, rendered: Rendered, body: bytes, show: Show) -> Assis
     """Raises `Failure`, whose text names the model and never holds its key."""
     request, target = rendered.request, rendered.request.target
     reader = _Reader(load_api(target.api), http)
+    draft, spent = reader.draft, list[Usage]()
     http.streams += 1
     try:
-        async with await _post(http, request, body) as response:
-            await reader.read(response, show, request.options.idle_timeout)
-        draft, content = reader.draft, reader.content()
+        while True:
+            async with await _post(http, request, body) as response:
+                await reader.read(response, show, request.options.idle_timeout)
+            spent.append(draft.usage)
+            if not (fields := draft.go_on()):
+                break
+            body = encode(_decode(body) | fields)
+        content = reader.content()
     except Failure as failure:
         failure.args = (_worded(failure, target),)
         raise failure from None
@@ -58,13 +64,17 @@ async def send(http: Http, rendered: Rendered, body: bytes, show: Show) -> Assis
     stop = "refusal" if draft.refused else draft.stop or "stop"
     if stop == "stop" and any(isinstance(block, ToolCall) for block in content):
         stop = "tool_calls"
+    whole = sum(spent[1:], spent[0])
     return AssistantMessage(
         content,
         model=target.served_by(draft.model),
         effort=request.effort if target.info.efforts != () else "off",
         stop=stop,
         error=draft.why and draft.why[:MAX_MESSAGE],
-        usage=replace(draft.usage, cost=target.cost(draft.usage)),
+        # Each request pays for the prompt, but the context holds it once.
+        usage=replace(
+            spent[0], output=whole.output, reasoning=whole.reasoning, cost=target.cost(whole)
+        ),
         origin=target.origin,
         prefix=rendered.prefix,
     )

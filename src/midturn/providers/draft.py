@@ -32,6 +32,8 @@ class Draft:
         self.refused = False  # OpenAI puts that into the content, and gives an ordinary stop
         self.why: str | None = None  # of a refusal, where the API explains one
         self.ended = False  # the stream's last event has come
+        self.sequel: dict[str, Any] | None = None  # the fields of a request that goes on with it
+        self._asked: dict[str, Any] | None = None
         self._unshown: list[tuple[Shown, list[str]]] = []
 
     def say(self, key: Hashable, kind: Shown, text: str | None) -> Part:
@@ -44,6 +46,13 @@ class Draft:
             else:
                 self._unshown.append((kind, [text]))
         return part
+
+    def go_on(self) -> dict[str, Any] | None:
+        """The `sequel`, which opens the reply again. The same one twice would only repeat it."""
+        if self.sequel in (None, self._asked):
+            return None
+        self._asked, self.stop, self.usage = self.sequel, None, Usage()
+        return self.sequel
 
     def take_deltas(self) -> list[tuple[Shown, str]]:
         """What was said since the last call, with neighbours of one kind joined."""

@@ -109,6 +109,8 @@ def _read(event: Json, draft: Draft) -> None:
             _read_part(part, draft)
         if reason := candidate.get("finishReason"):
             _read_end(reason, candidate.get("finishMessage"), draft)
+            if reason == "CONTINUATION" and (token := candidate.get("continuationToken")):
+                draft.sequel = {"continuationToken": token}
     if reason := (event.get("promptFeedback") or {}).get("blockReason"):
         draft.stop, draft.why = "refusal", explanation("the prompt was blocked", reason)
     if draft.stop and (usage := event.get("usageMetadata")):
