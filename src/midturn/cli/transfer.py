@@ -16,7 +16,7 @@ from midturn.cli.inputs.arguments import json_option, session_argument
 from midturn.cli.running import with_runtime
 from midturn.core.errors import InvalidInput
 from midturn.core.wording import config_text
-from midturn.runtime.transfer import FORMATS, Format, export_session, import_session
+from midturn.runtime.transfer import FORMATS, Format, exported, import_session
 from midturn.session.interface import Runtime
 from midturn.settings.files import write_private
 
@@ -71,13 +71,14 @@ async def export(runtime: Runtime, name: str, format: Format | None, output: Pat
     """Write the whole tree as JSONL, which Pi resumes and `midturn import` reads, or the active
     branch as Markdown."""
     format = format or ("markdown" if output.suffix.lower() in MARKDOWN_SUFFIXES else "jsonl")
-    text = await export_session(runtime, name, format)
+    pieces = exported(runtime, name, format)
     if str(output) != "-":
-        await asyncio.to_thread(_save, output, text.encode())
+        await asyncio.to_thread(_save, output, b"".join([each.encode() async for each in pieces]))
         return
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # the format's, whatever the locale's is
-    screen.write(sys.stdout, text)
+    async for piece in pieces:
+        screen.write(sys.stdout, piece)
 
 
 def _save(path: Path, content: bytes) -> None:

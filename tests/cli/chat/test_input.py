@@ -70,6 +70,8 @@ async def test_a_command_of_the_users_reaches_the_model_and_esc_ends_one(chat, s
         await window.shows("  ok")
     assert "42" in server.requests[0].text
     assert window.text.count("│ 42") == 1
+    async with chat("--continue") as window:
+        await window.shows("● ! echo $((6 * 7))\n  │ 42")
 
 
 async def test_changes_complete_from_discovery(chat, server, add_settings):

@@ -14,7 +14,14 @@ from midturn.cli.display.text import lines_of, paint
 from midturn.core import events, messages
 from midturn.core.config import Config
 from midturn.core.events import Event
-from midturn.core.messages import AssistantMessage, CustomMessage, Message, ToolResult, UserMessage
+from midturn.core.messages import (
+    AssistantMessage,
+    CustomMessage,
+    Message,
+    ToolResult,
+    UserMessage,
+    content_of,
+)
 from midturn.core.status import History
 from midturn.core.wording import config_text
 from midturn.session.following import Place
@@ -121,6 +128,9 @@ class Transcript:
                 self.show_result(self._summaries.pop(message.call_id, message.name), message)
             case CustomMessage(kind="shell", details={"command": ran}) if ran in self.own_commands:
                 self.own_commands.remove(ran)
+            case CustomMessage(kind="shell", details={"command": ran}):
+                output = message.text.partition(f"$ {ran}\n")[2]
+                self.show_result(f"! {ran}", ToolResult("", "shell", content_of(output)))
             case CustomMessage():
                 self.show_result(message.kind, ToolResult("", message.kind, message.content))
 

@@ -35,6 +35,7 @@ FLAGS = {
     "cost_preset": ("", "NAME", "At the limit, apply this preset and go on."),
     "after_plan": ("", "NAME", "The preset that approving a plan applies."),
 }
+OTHER_WAYS = "Or install an agent: `midturn agents` says how. `midturn demo` needs neither."
 
 
 def config_options(command: Callback) -> Callback:
@@ -74,10 +75,14 @@ class Start(Struct, frozen=True):
             return await runtime.resume(self.session)
         if self.latest:
             return await runtime.resume((await latest(runtime, self.cwd)).id)
-        with naming("to go on in it, use --session"):
-            return await runtime.create(
-                self.cwd, name=self.name, policy=self.changes.policy, **self.changes.patch
-            )
+        policy, patch = self.changes.policy, self.changes.patch
+        try:
+            with naming("to go on in it, use --session"):
+                return await runtime.create(self.cwd, name=self.name, policy=policy, **patch)
+        except InvalidInput as error:
+            if patch.keys() & {"agent", "model"} or not await _nothing_can_run(runtime, error):
+                raise
+            raise InvalidInput(f"{error}. {OTHER_WAYS}") from None
 
     async def apply(self, session: "Session") -> Receipt | None:
         """Let explicit flags beat a resumed session's config."""
@@ -121,3 +126,9 @@ def start_options(command: Callback) -> Callback:
         return command(*args, start=start, **arguments)
 
     return callback
+
+
+async def _nothing_can_run(runtime: "Runtime", error: InvalidInput) -> bool:
+    """Whether `error` says that there is no key, and no outside agent can be used either."""
+    problems = [agent.problem for agent in await runtime.agents()]
+    return all(problems) and str(error) in problems

@@ -156,7 +156,8 @@ async def test_broken_settings_are_reported_by_line(home):
 
 async def test_with_no_key_it_says_what_to_set(home):
     (home / "settings.toml").unlink()
-    assert "ANTHROPIC_API_KEY" in (await cli("run", "hi")).refusal
+    said = (await cli("run", "hi")).refusal
+    assert all(way in said for way in ("ANTHROPIC_API_KEY", "midturn agents", "midturn demo"))
 
 
 async def test_control_sequences_are_shown_and_not_obeyed(server):
