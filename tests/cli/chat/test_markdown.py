@@ -93,3 +93,9 @@ def test_lists_quotes_code_and_tables_are_laid_out():
         *(" n  what", "──  ────────────────", " 1  a cell that is", "    long", "22  b"),
     ]
     assert paint("if", "blue") in lines[7] and paint("# now", "dim") in lines[8]
+
+
+@pytest.mark.parametrize("mark", ["- ", "> "])
+def test_nothing_is_lost_however_deeply_it_is_nested(mark):
+    for depth in range(1, 30):
+        assert "Z" in "".join(rendered(mark * depth + "Z", 80))

@@ -14,6 +14,7 @@ from midturn.cli.display.text import GAP, RESET, Style, paint, width_of
 from midturn.core.text import safe
 
 Styles = tuple[Style, ...]
+MAX_NESTING = 20
 LEAST_COLUMNS = 4  # however deep a list is nested
 TAG_STYLES: dict[str, Styles] = {
     "em": ("italic",),
@@ -47,15 +48,17 @@ ALIGNMENTS = {"text-align:right": 1.0, "text-align:center": 0.5}  # the padding 
 
 
 def rendered(text: str, columns: int, styles: Styles = ()) -> list[str]:
-    tokens = _parser().parse(safe(text).expandtabs(4))
+    tokens = _parser().parse(text := safe(text).expandtabs(4))
+    if any(token.level >= MAX_NESTING - 1 for token in tokens):
+        return folded(text, columns)  # the parser has dropped what lies deeper
     return _apart(_blocks(iter(tokens), columns, styles))
 
 
 @cache
 def _parser() -> MarkdownIt:
     """Without the rules whose text a terminal could not show, and would lose."""
-    parser = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])
-    return parser.disable(["entity", "image", "reference"])
+    parser = MarkdownIt("commonmark", {"html": False, "maxNesting": MAX_NESTING})
+    return parser.enable(["strikethrough", "table"]).disable(["entity", "image", "reference"])
 
 
 def _blocks(tokens: Iterator[Token], columns: int, styles: Styles) -> Iterator[list[str]]:
