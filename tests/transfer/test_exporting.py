@@ -1,5 +1,6 @@
 """JSONL comes back as it went, and Markdown keeps each text in its place."""
 
+import re
 from types import SimpleNamespace
 
 import pytest
@@ -13,10 +14,12 @@ from midturn.core import entries as e
 from midturn.core import messages as m
 from midturn.core.config import EFFORTS, Config, Source, diff
 from midturn.core.permission import PERMISSIONS
+from midturn.runtime import transfer
+from midturn.runtime.local import LocalRuntime
 from midturn.testing import Call, Hold, Reply
-from midturn.transfer.markdown import to_markdown
+from midturn.transfer.markdown import heading, to_markdown
 from midturn.transfer.reading import read_session
-from midturn.transfer.writing import to_jsonl
+from midturn.transfer.writing import first_line, last_line, to_jsonl
 from tests.support.sessions import ask
 
 SEEDED = settings(
@@ -106,7 +109,7 @@ def test_any_tree_comes_back_as_it_went(examples):
             ids.append(entries[-1].id)
         leaf, name = data.draw(st.sampled_from([None, *ids])), data.draw(maybe(NAME))
 
-        text = to_jsonl(status(leaf, name), entries)
+        text = first_line(status(leaf)) + to_jsonl(entries) + last_line(status(leaf, name))
         reading = read_session(text.encode())
         assert (reading.entries, reading.leaf, reading.name) == (entries, leaf, name)
         assert (reading.cwd, reading.problems) == ("/work", [])
@@ -156,6 +159,34 @@ async def test_exporting_a_running_session_changes_nothing(server, runtime, sess
     assert (await turn.result()).text == "under way"
 
 
+@pytest.mark.parametrize("format", transfer.FORMATS)
+async def test_an_export_has_each_message_once_over_many_pages(
+    runtime, session, monkeypatch, format
+):
+    monkeypatch.setattr(transfer, "PAGE", 2)
+    for number in range(5):
+        await session.append(f"note-{number}")
+    text = await midturn.export_session(runtime, session.id, format)
+    assert re.findall(r"note-(\d)", text) == list("01234")
+
+
+@pytest.mark.parametrize(
+    ("read", "how"), [("entries", midturn.export_session), ("events", LocalRuntime.history)]
+)
+async def test_a_session_that_is_deleted_as_it_is_read_is_not_given_in_part(
+    runtime, session, monkeypatch, read, how
+):
+    real = getattr(runtime.store, read)
+
+    async def too_late(*arguments, **options):
+        await runtime.delete(session.id)
+        return await real(*arguments, **options)
+
+    monkeypatch.setattr(runtime.store, read, too_late)
+    with pytest.raises(midturn.NotFound):
+        await how(runtime, session.id)
+
+
 PIECES = [
     "```",
     "````",
@@ -194,7 +225,7 @@ def test_no_text_leaves_its_block_in_markdown(hostile):
             e.BranchSummaryEntry(text, None),
             e.LabelEntry("1", name),
         ]
-        markdown, found = to_markdown(status(name=name), branch), {}
+        markdown, found = heading(status(name=name)) + to_markdown(branch), {}
         tokens = MarkdownIt().parse(markdown, found)
         kinds = {each.type for token in tokens for each in [token, *(token.children or ())]}
         assert not kinds & {"html_block", "html_inline", "image"}

@@ -2,13 +2,12 @@
 
 import asyncio
 import os
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, get_args
 
 from msgspec import Struct
 
-from midturn.core.entries import Entry, path_to
 from midturn.core.errors import Conflict, InvalidInput, LimitReached
 from midturn.core.patch import one_of
 from midturn.core.status import Status
@@ -19,6 +18,7 @@ if TYPE_CHECKING:
 
 Format = Literal["jsonl", "markdown"]
 FORMATS: tuple[Format, ...] = get_args(Format)
+PAGE = 1000  # entries
 
 
 class Imported(Struct, frozen=True):
@@ -63,21 +63,36 @@ async def import_session(
 
 async def export_session(runtime: Runtime, session: str, format: Format = "jsonl") -> str:
     """The whole tree as JSONL, or the active branch as Markdown. The session may be running."""
-    from midturn.transfer.markdown import to_markdown
-    from midturn.transfer.writing import to_jsonl
+    return "".join([piece async for piece in exported(runtime, session, format)])
 
-    format = one_of("format", format, FORMATS)
-    status = await runtime.status(session)
-    entries: list[Entry] = []
+
+async def exported(runtime: Runtime, session: str, format: Format) -> AsyncIterator[str]:
+    """The same, a page at a time."""
+    pieces = {"jsonl": _jsonl, "markdown": _markdown}[one_of("format", format, FORMATS)]
+    async for piece in pieces(runtime, await runtime.status(session)):
+        yield piece
+
+
+async def _jsonl(runtime: Runtime, status: Status) -> AsyncIterator[str]:
+    from midturn.transfer.writing import first_line, last_line, to_jsonl
+
+    yield first_line(status)
     after: str | None = "0"
     while after:
-        page = await runtime.entries(status.id, after=after)
-        entries += (entry for entry in page.items if entry.seq <= status.seq)
+        page = await runtime.entries(status.id, after=after, limit=PAGE)
+        yield await asyncio.to_thread(to_jsonl, [e for e in page.items if e.seq <= status.seq])
         after = page.next
-    await runtime.status(status.id)  # had it just been deleted, a last page would be empty
-    if format == "jsonl":
-        return await asyncio.to_thread(to_jsonl, status, entries)
-    return await asyncio.to_thread(lambda: to_markdown(status, path_to(entries, status.leaf)))
+    await runtime.status(status.id)  # had it just been deleted, the last page would be empty
+    yield last_line(status)
+
+
+async def _markdown(runtime: Runtime, status: Status) -> AsyncIterator[str]:
+    from midturn.transfer.markdown import heading, to_markdown
+
+    branch = await runtime.branch(status.id)
+    yield heading(status)
+    for at in range(0, len(branch), PAGE):
+        yield await asyncio.to_thread(to_markdown, branch[at : at + PAGE])
 
 
 def _read(path: Path, progress: Callable[[float], None] | None) -> "Reading":

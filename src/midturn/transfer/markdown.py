@@ -39,14 +39,16 @@ _ENDINGS = {
 }
 
 
-def to_markdown(status: Status, branch: Iterable[Entry]) -> str:
+def heading(status: Status) -> str:
     created = datetime.fromtimestamp(status.created, UTC)
-    parts = [
-        f"# Session {code_span(status.name or status.id)}",
-        f"In {code_span(status.cwd)}, {created:%Y-%m-%d %H:%M} UTC.",
-        *(part for entry in branch for part in _entry(entry)),
-    ]
-    return safe("\n\n".join(parts)) + "\n"
+    return safe(
+        f"# Session {code_span(status.name or status.id)}\n\n"
+        f"In {code_span(status.cwd)}, {created:%Y-%m-%d %H:%M} UTC.\n"
+    )
+
+
+def to_markdown(entries: Iterable[Entry]) -> str:
+    return safe("".join([f"\n{block}\n" for entry in entries for block in _entry(entry)]))
 
 
 def _entry(entry: Entry) -> Iterator[str]:

@@ -88,9 +88,14 @@ def reply_content_from(content: pi.Content) -> tuple[Text | Thinking | ToolCall,
 def usage_from(usage: pi.Usage | None) -> Usage:
     if usage is None:
         return Usage()
-    counts = (usage.input, usage.output, usage.cache_read, usage.cache_write, usage.reasoning)
-    new, output, read, written, reasoning = (int(count or 0) for count in counts)
-    return Usage(new, output, read, written, reasoning, (usage.cost and usage.cost.total) or 0)
+    return Usage(
+        int(usage.input or 0),
+        int(usage.output or 0),
+        int(usage.cache_read or 0),
+        int(usage.cache_write or 0),
+        int(usage.reasoning or 0),
+        (usage.cost and usage.cost.total) or 0,
+    )
 
 
 def details_from(details: Any) -> dict[str, Any] | None:

@@ -22,11 +22,11 @@ Amount = Annotated[float, Meta(ge=0, le=1e15)] | None
 Seconds = Annotated[float, Meta(ge=0, le=1e11)]
 
 
-class _Object(Struct, frozen=True, rename="camel", omit_defaults=True, tag_field="type"):
+class _Object(Struct, frozen=True, rename="camel", omit_defaults=True, tag_field="type", gc=False):
     pass
 
 
-class _Plain(Struct, frozen=True, rename="camel", omit_defaults=True):
+class _Plain(Struct, frozen=True, rename="camel", omit_defaults=True, gc=False):
     pass
 
 

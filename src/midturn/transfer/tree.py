@@ -1,14 +1,13 @@
 """A session's tree while it is being read."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from midturn.core.config import Config
 from midturn.core.entries import ConfigEntry, Entry
 from midturn.core.errors import InvalidInput
 
 
-@dataclass(slots=True, eq=False, repr=False)
-class Node:
+class Node(Struct, eq=False):
     """An entry's place, with what is in force there."""
 
     id: str | None = None  # None: the root, which stands above the first entries
@@ -17,6 +16,9 @@ class Node:
     depth: int = 0
     parent: "Node | None" = None
     jump: "Node | None" = None  # a further ancestor, so placed that any is O(log n) steps away
+
+    def __repr__(self) -> str:
+        return f"Node({self.id!r})"  # and not all its ancestors
 
     def ancestor(self, depth: int) -> "Node":
         node = self

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
-from itertools import chain
 from typing import Any
 
 from midturn.core.config import NATIVE
@@ -37,13 +36,19 @@ API = "midturn"
 _STOP_REASONS = {ours: theirs for theirs, ours in pi.STOPS.items()}
 
 
-def to_jsonl(status: Status, entries: Iterable[Entry]) -> str:
+def first_line(status: Status) -> str:
     created = _stamp(status.created).isoformat()
-    header = pi.Header("session", pi.VERSION, status.id, created, status.cwd)
-    records = chain.from_iterable(map(_records, entries))
-    # Pi goes on from the last record, so this one hangs on the leaf, with or without a name.
-    last = pi.SessionInfo(name=status.name, **_place(new_id(), status.leaf, status.updated))
-    return "".join([f"{json_of(each)}\n" for each in chain([header], records, [last])])
+    return f"{json_of(pi.Header('session', pi.VERSION, status.id, created, status.cwd))}\n"
+
+
+def to_jsonl(entries: Iterable[Entry]) -> str:
+    return "".join([f"{json_of(record)}\n" for entry in entries for record in _records(entry)])
+
+
+def last_line(status: Status) -> str:
+    """Pi goes on from the last record, so this one hangs on the leaf, with or without a name."""
+    place = _place(new_id(), status.leaf, status.updated)
+    return f"{json_of(pi.SessionInfo(name=status.name, **place))}\n"
 
 
 def _records(entry: Entry) -> Iterator[pi.Record]:
