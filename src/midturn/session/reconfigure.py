@@ -117,8 +117,9 @@ class Reconfigurer:
                 activate(draft, proposal.active, effective)
                 if request.values.keys() & {"agent", "model"}:
                     draft.set(detour=request.detour)
-                if model := proposal.resolution.model:
-                    draft.set(context_window=model.context_window)
+                window = proposal.resolution.model and proposal.resolution.model.context_window
+                if window or proposal.active.model != state.active.model:  # else as it was measured
+                    draft.set(context_window=window)
             return before, proposal
 
     @staticmethod

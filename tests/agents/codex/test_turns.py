@@ -11,13 +11,13 @@ import pytest
 from midturn.core.errors import AgentError
 from midturn.core.messages import Image
 from midturn.testing import Call, Failure, Fault, Hold, Raw, Reply, Usage
+from tests.support.agents import PIXEL
 from tests.support.codex import RIG
 from tests.support.processes import descendants, working_in
 from tests.support.sessions import outline, results
 
 pytestmark = pytest.mark.slow
 FIRST, SECOND = RIG.models
-PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8DwHwAFBQIAX8jx0gAAAABJRU5ErkJggg=="  # noqa: E501
 
 
 async def test_a_turn_becomes_steps_with_thinking_tools_and_usage(codex, server, project):
@@ -46,6 +46,8 @@ async def test_a_turn_becomes_steps_with_thinking_tools_and_usage(codex, server,
     assert (spent.input, spent.output, spent.cache_read, spent.reasoning) == (130, 15, 200, 4)
     assert status.context_tokens == reply.usage.tokens == 185
     assert status.context_window > 100_000
+    await session.reconfigure(effort="low")
+    assert (await session.status()).context_window == status.context_window
 
 
 async def test_calls_made_from_a_script_are_judged_and_recorded_one_by_one(codex, project):
