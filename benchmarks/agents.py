@@ -9,6 +9,7 @@ from functools import partial
 import midturn
 from benchmarks.bench import timed
 from benchmarks.report import medians, report
+from midturn.agents.claude.gate import HOOKS
 from midturn.agents.claude.wire import ARGUMENTS
 from midturn.agents.codex.policy import policy_for
 from midturn.agents.codex.user_config import UserConfig
@@ -24,22 +25,33 @@ CONTENT = "What the file says."
 SHORT_TURNS_A_RUN = 4
 
 
+def send(process, frame):
+    process.stdin.write(json.dumps(frame).encode() + b"\n")
+
+
 async def exchange(process, frame, **last):
     """Send a frame, and give the first that comes back with the fields of `last`."""
-    process.stdin.write(json.dumps(frame).encode() + b"\n")
+    send(process, frame)
     async for line in process.stdout:
         if last.items() <= (answer := json.loads(line)).items():
             return answer
+        if answer.get("type") == "control_request":  # Claude Code's hook
+            response = {"subtype": "success", "request_id": answer["request_id"], "response": {}}
+            send(process, {"type": "control_response", "response": response})
     raise AssertionError("the agent ended")
 
 
-async def drive_claude(process, model):
+async def drive_claude(process, model, **settings):
     async def turn():
         prompt = {"type": "user", "message": {"role": "user", "content": "go"}}
         return (await exchange(process, prompt, type="result"))["result"]
 
-    request = {"request_id": "1", "request": {"subtype": "set_model", "model": model}}
-    await exchange(process, {"type": "control_request", **request}, type="control_response")
+    for request in (
+        {"subtype": "initialize", **settings},
+        {"subtype": "set_model", "model": model},
+    ):
+        frame = {"type": "control_request", "request_id": "1", "request": request}
+        await exchange(process, frame, type="control_response")
     return turn
 
 
@@ -76,7 +88,8 @@ def our_codex_settings(bench):
 async def run(bench):
     (file := bench.project / "file.txt").write_text(CONTENT)
     read = Call("Read", {"file_path": str(file)})
-    await compare(bench, claude.RIG, ARGUMENTS, {"direct": drive_claude}, read)
+    drivers = {"direct": drive_claude, "our hook": partial(drive_claude, hooks=HOOKS)}
+    await compare(bench, claude.RIG, ARGUMENTS, drivers, read)
     drivers = {
         "direct": partial(drive_codex, sandbox="read-only"),
         "our sandbox": partial(drive_codex, **our_codex_settings(bench)),

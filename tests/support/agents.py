@@ -9,6 +9,10 @@ import pytest
 from midturn.testing import Call, ModelServer, Request
 
 PROGRAMS = Path(__file__).resolve().parents[2] / ".cache" / "agents" / "bin"
+PIXEL = (  # a PNG, in base64
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAA"
+    "DUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
+)
 
 
 def program(name):

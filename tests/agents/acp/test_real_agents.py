@@ -13,16 +13,12 @@ from midturn.settings.home import Home
 from midturn.settings.trust import set_trust
 from midturn.testing import Failure, Hold, Reply, Usage
 from tests.support.acp import GEMINI, OPENCODE, QWEN, RIGS, write_json
+from tests.support.agents import PIXEL
 from tests.support.processes import running
 from tests.support.sessions import ask, results, stored_events, until
 
 pytestmark = pytest.mark.slow
 each_agent = pytest.mark.parametrize("rig", RIGS, ids=lambda rig: rig.name)
-
-PIXEL = (
-    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk"
-    "+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
-)
 
 
 def allowing_everything(rig, home):

@@ -7,17 +7,14 @@ import time
 
 import pytest
 
+from midturn.agents.claude import runner
 from midturn.core.errors import AgentError, InvalidInput
 from midturn.core.messages import Image
 from midturn.testing import Call, Failure, Fault, Hold, Reply, Usage
+from tests.support.agents import PIXEL
 from tests.support.claude import RIG
 
 pytestmark = pytest.mark.slow
-
-PIXEL = (
-    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAA"
-    "DUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
-)
 
 
 async def test_a_turn_becomes_steps_with_thinking_calls_results_and_usage(claude, server, project):
@@ -325,14 +322,15 @@ async def test_calls_that_end_while_their_reply_still_streams_stay_in_one_step(
     assert roles == ["user", "assistant", *["tool_result"] * 3, "assistant"]
 
 
-@pytest.mark.parametrize("how", ["at now", "abort"])
+@pytest.mark.parametrize("how", ["at now", "abort", "too slow"])
 async def test_a_stop_before_it_has_taken_up_the_prompt_loses_and_repeats_nothing(
-    claude, server, how
+    claude, server, how, monkeypatch
 ):
     session = await claude.start(agent="native", model="chat/alpha")
     for number in range(30):
         await claude.say(f"earlier {number}.")
     await session.reconfigure(agent="claude", model="sonnet")
+    monkeypatch.setattr(runner, "HISTORY_SECONDS", 0.05 if how == "too slow" else 4)
     server.respond = lambda request: Reply("working", hold=Hold())
     turn = await session.prompt("paint it teal")
     while not (await session.reconfigure(effort="low", at="now", dry_run=True)).interrupted:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from midturn.agents.claude.modes import Sandbox
+from midturn.agents.claude.sandbox import Sandbox
 from midturn.agents.outside.runner import OutsideRunner
 from midturn.agents.protocol import Grant
 from midturn.core.errors import Vetoed

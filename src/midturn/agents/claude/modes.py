@@ -1,18 +1,14 @@
-"""Holding Claude Code to a permission: its own mode, and its own command sandbox."""
+"""What each permission comes to in Claude Code's own modes."""
 
-import asyncio
-import os
-import re
-from collections.abc import Collection
-from pathlib import Path
+from collections.abc import Iterator
 
 from msgspec import Struct
 
+from midturn.core.errors import InvalidInput
+from midturn.core.events import ConfigDrifted, Notice
 from midturn.core.permission import Permission
 from midturn.process.connection import Connection
-from midturn.process.frames import Json, RpcError
-from midturn.tools.walls import Confinement, walls_for
-from midturn.tools.workspace import Workspace
+from midturn.tools.walls import Confinement
 
 
 class Mode(Struct, frozen=True):
@@ -31,7 +27,7 @@ MODES: dict[Permission, Mode] = {
     "full": Mode("bypassPermissions", None),
 }
 # What a mode that Claude enters by itself amounts to.
-MEANINGS: dict[str, Permission] = {
+_MEANINGS: dict[str, Permission] = {
     "plan": "read-only",
     "dontAsk": "read-only",
     "default": "ask",
@@ -40,88 +36,31 @@ MEANINGS: dict[str, Permission] = {
 }
 
 
-class Sandbox:
-    """Claude's sandbox, as read back: it accepts the settings even when it cannot enforce them."""
+class OwnMode:
+    """The mode that Claude is in, which it may also change by itself."""
 
-    def __init__(self, connection: Connection, workspace: Workspace, keys: Collection[str]) -> None:
-        self._connection, self._workspace, self._keys = connection, workspace, keys
-        self._applied: Json | None = None
-        self._lock = asyncio.Lock()
-        self._state: Json = {}
-        self._opening = ""  # what the user's own settings let through
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self.name = "default"  # as last set or reported
+        self._setting = 0  # requests that are open
 
-    async def hold(self, permission: Permission) -> None:
-        """Set it up for `permission`, as the workspace now is."""
-        async with self._lock:
-            mode = MODES[permission]
-            settings = await asyncio.to_thread(self._settings, mode)
-            if settings != self._applied:
-                self._applied, self._state = None, {}
-                await self._connection.request("apply_flag_settings", {"settings": settings})
-                self._applied = settings
-            try:
-                self._state = await self._connection.request("get_sandbox_dialog")
-            except RpcError as error:
-                self._state = {"unavailable_reason": str(error)}
-            self._opening = await self._find_opening(mode)
+    async def set(self, permission: Permission) -> None:
+        """Raises `InvalidInput` unless Claude reads it back."""
+        wanted = MODES[permission].name
+        self._setting += 1
+        try:
+            answer = await self._connection.request("set_permission_mode", {"mode": wanted})
+        finally:
+            self._setting -= 1
+        self.name = answer["mode"]
+        if self.name != wanted:
+            raise InvalidInput(f"Claude Code is in its mode {self.name}, not {wanted}")
 
-    async def _find_opening(self, mode: Mode) -> str:
-        """Claude merges the user's lists into ours, and keeps their proxy."""
-        for path in self._state.get("restrictions", {}).get("fs_allow_read", ()):
-            own = any(Path(path).is_relative_to(each) for each in self._workspace.own_secrets)
-            if own and self._workspace.reading(path).reach == "secret":
-                return f"read {path}"
-        if mode.asks_for_network or mode.sandbox is None:
-            return ""
-        merged = (await self._connection.request("get_settings"))["effective"]
-        rules, sandbox = merged.get("permissions", {}), merged.get("sandbox", {})
-        if sandbox.get("network", {}).keys() & {"httpProxyPort", "socksProxyPort"}:
-            return "use a proxy"
-        writes = (
-            rules.get("additionalDirectories")
-            or any(rule.startswith(("Edit(", "Write(")) for rule in rules.get("allow", ()))
-            or sandbox.get("filesystem", {}).get("allowWrite")
-        )
-        return "write" if writes and mode.sandbox == "read-only" else ""
-
-    def gap(self, command: str) -> str:
-        """Why `command` would not be confined as the permission demands. Empty if it would."""
-        state = self._state
-        if not state.get("enabled"):
-            why = state.get("unavailable_reason") or "it is switched off"
-            return f"Claude Code has no sandbox ({why})"
-        for pattern in state.get("excluded_commands") or ():
-            if re.split(r"[\s:*]", pattern)[0] in re.sub(r"""["'\\]""", "", command):
-                return f"Claude Code's settings run `{pattern}` outside its sandbox"
-        return self._opening and f"Claude Code's settings let its sandbox {self._opening}"
-
-    def _settings(self, mode: Mode) -> Json:
-        if mode.sandbox is None:
-            return {"sandbox": {"enabled": False}, "disableSkillShellExecution": None}
-        walls = walls_for(self._workspace, "workspace")
-        writable = [path for path in walls.writable if path != self._workspace.temporary]
-        # Claude fills a missing path with an empty file, which will not do where git needs text.
-        protected = [p for p, text in walls.protected.items() if not text or os.path.lexists(p)]
-        if mode.sandbox == "read-only":
-            writable, protected = [], writable
-        paths = {
-            "allowWrite": writable,
-            "denyWrite": protected,
-            "denyRead": walls.hidden,
-            "allowRead": [self._workspace.skills],
-        }
-        sandbox = {
-            "enabled": True,
-            "autoAllowBashIfSandboxed": False,
-            "allowAppleEvents": False,  # each of these switches would open it, in a user's settings
-            "filesystem": {name: sorted(map(str, each)) for name, each in paths.items()}
-            | {"disabled": False},
-            "network": {
-                "deniedDomains": [] if mode.asks_for_network else ["*"],
-                "allowAllUnixSockets": False,
-                "allowLocalBinding": False,
-            },
-            "credentials": {"envVars": [{"name": name, "mode": "deny"} for name in self._keys]},
-        }
-        # A skill's inline commands would run without passing the gate.
-        return {"sandbox": sandbox, "disableSkillShellExecution": True}
+    def observe(self, name: str, expected: Permission) -> Iterator[Notice | ConfigDrifted]:
+        """What is to be said of Claude's report that it is in the mode `name`."""
+        if name != self.name and not self._setting:
+            self.name = name
+            yield Notice("agent_mode", f"Claude Code went into its mode {name} by itself")
+            actual = _MEANINGS.get(name, name)
+            if name != MODES[expected].name and actual != expected:
+                yield ConfigDrifted("permission", expected, actual)

@@ -10,8 +10,9 @@ from msgspec.structs import replace
 
 from midturn.agents.claude import gate, wire
 from midturn.agents.claude.history import history_frames, user_frame
-from midturn.agents.claude.modes import MEANINGS, MODES, Sandbox
+from midturn.agents.claude.modes import OwnMode
 from midturn.agents.claude.replies import Replies
+from midturn.agents.claude.sandbox import Sandbox
 from midturn.agents.outside.agent import OutsideAgent
 from midturn.agents.outside.handoff import said
 from midturn.agents.outside.reports import RunningCost, same_model
@@ -19,13 +20,14 @@ from midturn.agents.outside.runner import OutsideRunner
 from midturn.agents.protocol import Host, Outcome, Prompt
 from midturn.core.config import EFFORTS, Config
 from midturn.core.errors import AgentError
-from midturn.core.events import ConfigDrifted, Notice, Retry
+from midturn.core.events import ConfigDrifted, Retry
 from midturn.core.messages import CustomMessage, Usage, UserMessage
-from midturn.core.permission import Permission
 from midturn.process.connection import Connection
 from midturn.process.frames import Incoming, Json, RpcError
 from midturn.process.peer import DEADLINE
 from midturn.providers.apis.anthropic import blocks_of
+
+HISTORY_SECONDS = 1.0  # that an abort waits for a handoff, before it starts afresh
 
 
 class ClaudeRunner(OutsideRunner):
@@ -33,13 +35,9 @@ class ClaudeRunner(OutsideRunner):
         self, agent: OutsideAgent, host: Host, connection: Connection, config: Config, plans: Path
     ) -> None:
         super().__init__(agent, host, connection, config)
-        self._sandbox = Sandbox(
-            connection, host.workspace, agent.profile.keys + agent.profile.tokens
-        )
-        self._gate = gate.Gate(self, self._sandbox, plans)
+        sandbox = Sandbox(connection, host.workspace, agent.profile.keys + agent.profile.tokens)
+        self._gate, self._mode = gate.Gate(self, sandbox, plans), OwnMode(connection)
         self._replies = Replies(self.recorder, host)
-        self._mode = "default"  # Claude's own, as last set or reported
-        self._setting_mode = 0  # requests for a mode that are open
         self._wire_model = ""  # the full name behind `config.model`
         self._request = (config, "")  # the same two, as they were when the open request began
         self._prompted = False  # the turn's prompt has been sent
@@ -64,21 +62,9 @@ class ClaudeRunner(OutsideRunner):
 
     async def deliver(self, key: str, value: Any) -> Outcome:
         if key == "permission":
-            return await self._set_permission(value)
+            await self._mode.set(value)
+            return Outcome("applied", value)
         return await (self._set_model(value) if key == "model" else self._set_effort(value))
-
-    async def _set_permission(self, permission: Permission) -> Outcome:
-        wanted = MODES[permission].name
-        self._setting_mode += 1
-        try:
-            answer = await self.connection.request("set_permission_mode", {"mode": wanted})
-        finally:
-            self._setting_mode -= 1
-        self._mode = answer["mode"]
-        if self._mode != wanted:
-            why = f"Claude Code is in its mode {self._mode}, not {wanted}"
-            return Outcome("failed", self.config.permission, why)
-        return Outcome("applied", permission)
 
     async def _set_model(self, model: str) -> Outcome:
         before = self.config.model
@@ -108,8 +94,10 @@ class ClaudeRunner(OutsideRunner):
     async def send(self, prompt: Prompt) -> None:
         self._replies, self._prompted = Replies(self.recorder, self.host), False
         self._gate.grants.clear()
+        conversation, self.conversation = self.conversation, None  # never resume half a history
         for kind, frame in history_frames(prompt.missed, self.model):
             await self._inject(kind, frame)
+        self.conversation = conversation
         self.hearing.hear(prompt.missed)
         if self.aborting:
             self.stop()
@@ -138,10 +126,12 @@ class ClaudeRunner(OutsideRunner):
         return True
 
     async def interrupt(self) -> None:
-        if self._prompted:  # else `send` stops by itself
-            await self.connection.request("interrupt", {"cancel_queued": True})
-            if not self._busy:
-                self.stop()
+        if not self._prompted:  # `send` stops by itself, once the history is in
+            await asyncio.sleep(HISTORY_SECONDS)
+            raise AgentError("it was still taking in the history")
+        await self.connection.request("interrupt", {"cancel_queued": True})
+        if not self._busy:
+            self.stop()
 
     def stop(self, failure: BaseException | None = None) -> None:
         self._prompted = False
@@ -176,13 +166,9 @@ class ClaudeRunner(OutsideRunner):
     def _route_system(self, body: Json) -> None:
         if body.get("status") == "requesting":
             body["serving"] = (self.config, self._wire_model)
-        mode = body.get("permissionMode", self._mode)
-        if mode != self._mode and not self._setting_mode:
-            self._mode, expected = mode, self.host.permission
-            self.note(Notice("agent_mode", f"Claude Code went into its mode {mode} by itself"))
-            actual = MEANINGS.get(mode, mode)
-            if mode != MODES[expected].name and actual != expected:
-                self.note(ConfigDrifted("permission", expected, actual))
+        if mode := body.get("permissionMode"):
+            for event in self._mode.observe(mode, self.host.permission):
+                self.note(event)
 
     def _route_result(self, frame: Incoming) -> None:
         self._busy = False
