@@ -1,6 +1,7 @@
 import asyncio
 import signal
 from contextlib import closing, suppress
+from itertools import pairwise
 
 import apsw
 import pytest
@@ -73,15 +74,19 @@ async def test_a_long_session_comes_and_goes_at_once(connect, url, store, rows):
     assert (views, rows()) == ([0] * 7, 0)
 
 
-async def test_other_writes_do_not_wait_for_a_long_session(store):
-    await store.create(Commit(state()), leased=True)
-    for work in (store.create(LONG, leased=False), store.delete("long", 1)):
-        slow = asyncio.create_task(work)
-        await asyncio.sleep(0)
-        await store.commit(Commit(state(turn=1)), 1)
-        await store.commit(Commit(state(turn=2)), 1)
-        assert not slow.done()
-        await slow
+async def test_another_process_writes_between_the_parts(connect, url, store, rows):
+    other, sizes = await connect(url, "other"), []
+    await other.create(Commit(state()), leased=True)
+
+    async def write(count):
+        await other.commit(Commit(state(turn=count)), 1)
+        sizes.append(rows())
+
+    after_each_write(store, write)
+    await store.create(LONG, leased=False)
+    await store.delete("long", 1)
+    assert (max(sizes), sizes[-1], (await store.status("s1")).turn) == (80, 0, len(sizes))
+    assert max(abs(after - before) for before, after in pairwise(sizes)) <= 2 * bulk.PART_ROWS
 
 
 async def test_a_name_that_is_taken_meanwhile_leaves_nothing(connect, url, store, rows):

@@ -4,6 +4,7 @@ A history is read only while its session has a row, and that is stored last and 
 Without one, the history stands under a claim. Once the claim has expired, anyone removes it.
 """
 
+import asyncio
 import os
 import time
 from collections.abc import Iterator
@@ -13,20 +14,21 @@ from functools import partial
 from midturn.core.errors import StoreError
 from midturn.core.state import State
 from midturn.store import reads, writes
-from midturn.store.driver import Driver, Query, Steps
+from midturn.store.driver import Driver, Query, Steps, Transaction
 from midturn.store.protocol import Commit
 
 PART_ROWS = 4096
 PART_BYTES = 4 * 1024 * 1024
+PAUSE_SECONDS = 0.003  # between parts, for a process that waits to take SQLite's lock
 CLAIM_SECONDS = 60  # from each part
 
 
 async def create(driver: Driver, commit: Commit) -> None:
     session_id, token = commit.state.id, os.urandom(8)
     try:
-        while not await driver.write(partial(_begin, commit.state, token), session_id):
-            pass
-        for part in _parts(Commit(commit.state, commit.entries, commit.events)):
+        await _until_done(driver, partial(_begin, commit.state, token), session_id)
+        for number, part in enumerate(_parts(Commit(commit.state, commit.entries, commit.events))):
+            await asyncio.sleep(PAUSE_SECONDS if number else 0)
             await driver.write(partial(_add, session_id, token, part), session_id)
         await driver.write(partial(_end, commit, token), session_id)
     except BaseException:
@@ -47,8 +49,12 @@ async def sweep(driver: Driver) -> None:
 
 
 async def _remove(driver: Driver, session_id: str, token: bytes = b"") -> None:
-    while not await driver.write(partial(_remove_abandoned, session_id, token), session_id):
-        pass
+    await _until_done(driver, partial(_remove_abandoned, session_id, token), session_id)
+
+
+async def _until_done(driver: Driver, transaction: Transaction[bool], session_id: str) -> None:
+    while not await driver.write(transaction, session_id):
+        await asyncio.sleep(PAUSE_SECONDS)
 
 
 def _parts(commit: Commit) -> Iterator[list[Query]]:

@@ -23,6 +23,7 @@ from midturn.store.migrations import FORMAT, SQLITE, migrate, stored_format
 from midturn.store.protocol import Owner
 
 BUSY_SECONDS = 30
+POLL_SECONDS = 0.001
 READERS = 4
 MAX_GROUP = 256
 
@@ -85,7 +86,7 @@ class Sqlite:
             return self._idle.pop()
         _create_private(Path(self.name))
         connection = apsw.Connection(self.name, apsw.SQLITE_OPEN_READWRITE)
-        connection.set_busy_timeout(BUSY_SECONDS * 1000)
+        connection.set_busy_handler(_wait_for_lock)
         connection.create_scalar_function("alive", lambda *ids: self._locks.alive(str(*ids)), 1)
         connection.execute(
             "PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;"
@@ -182,6 +183,12 @@ class Sqlite:
         self._locks.drop()
         for connection in self._idle:
             connection.close(force=True)
+
+
+def _wait_for_lock(tries: int) -> bool:
+    """SQLite's own waits grow to 100 ms, and would miss the pauses of a busy writer."""
+    time.sleep(POLL_SECONDS)
+    return tries * POLL_SECONDS < BUSY_SECONDS
 
 
 def _create_private(path: Path) -> None:
