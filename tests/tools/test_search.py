@@ -55,6 +55,13 @@ async def test_grep_finds_what_a_patterns_own_flags_allow(bench, pattern):
     assert await bench.text("grep", pattern=pattern) == "f:1:sharp needle"
 
 
+async def test_grep_takes_posix_classes(bench):
+    bench.put("f", "def  f1():\ndef:]\n[:digit:]")
+    pattern = "def[[:space:]]+[_[:alnum:]]+[[:punct:]]{3}$"
+    assert await bench.text("grep", pattern=pattern) == "f:1:def  f1():"
+    assert await bench.text("grep", pattern=r"\[:digit:]") == "f:3:[:digit:]"
+
+
 async def test_grep_ignores_case_beyond_ascii(bench):
     bench.put("f", "DİYARBAKIR")
     assert await bench.text("grep", pattern="diyar", ignore_case=True) == "f:1:DİYARBAKIR"

@@ -30,12 +30,15 @@ def pieces(
     text: AnyStr, changes: Sequence[Change[AnyStr]], start: int, end: int
 ) -> Iterator[AnyStr]:
     """The same, without a copy of a large text."""
-    nothing: Change[AnyStr] = Change(end, end, text[:0])
-    for change in [*changes, nothing]:
-        for at in range(start, change.start, PIECE):
-            yield text[at : min(at + PIECE, change.start)]
+    for change in changes:
+        yield from _slices(text, start, change.start)
         yield change.text
         start = change.end
+    yield from _slices(text, start, end)
+
+
+def _slices(text: AnyStr, start: int, end: int) -> Iterator[AnyStr]:
+    return (text[at : min(at + PIECE, end)] for at in range(start, end, PIECE))
 
 
 def lines_of(text: str) -> list[str]:

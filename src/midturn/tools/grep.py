@@ -11,6 +11,24 @@ from midturn.tools.base import ToolContext, ToolOutput
 from midturn.tools.typed import Arguments, Count, Folder, TypedTool
 from midturn.tools.workspace import Workspace
 
+# Models write these as they would for grep, and Python would silently match something else.
+_POSIX_CLASSES = {
+    "[:alnum:]": "a-zA-Z0-9",
+    "[:alpha:]": "a-zA-Z",
+    "[:ascii:]": r"\x00-\x7f",
+    "[:blank:]": r" \t",
+    "[:cntrl:]": r"\x00-\x1f\x7f",
+    "[:digit:]": "0-9",
+    "[:graph:]": "!-~",
+    "[:lower:]": "a-z",
+    "[:print:]": " -~",
+    "[:punct:]": r"!-/:-@\[-`{-~",
+    "[:space:]": r"\s",
+    "[:upper:]": "A-Z",
+    "[:word:]": r"\w",
+    "[:xdigit:]": "0-9a-fA-F",
+}
+
 
 class Grep(Arguments, frozen=True):
     pattern: Annotated[str, Meta(max_length=10_000, description="A regex in Python's syntax")]
@@ -29,8 +47,12 @@ async def _assess(call: Grep, workspace: Workspace) -> Action:
 async def _run(call: Grep, context: ToolContext) -> ToolOutput:
     from midturn.tools.search import search
 
-    pattern = re.escape(call.pattern) if call.literal else call.pattern
+    pattern = re.escape(call.pattern) if call.literal else _in_python(call.pattern)
     return await search(context, call.glob, call.limit, (pattern, call.ignore_case, call.context))
+
+
+def _in_python(pattern: str) -> str:
+    return re.sub(r"\\.|\[:\w+:\]", lambda found: _POSIX_CLASSES.get(found[0], found[0]), pattern)
 
 
 TOOL = TypedTool(
