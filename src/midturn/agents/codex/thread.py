@@ -98,7 +98,9 @@ class Thread:
         return f"{mode.profile} with {mode.approvals}" if mode else None
 
     async def start_turn(self, config: Config, input: list[Json], client_id: str) -> None:
-        params = {name: v for key in KEYS for name, v in self._params(config, key).items()}
+        """A setting goes along only if Codex reports another: naming one costs it milliseconds."""
+        keys = (key for key in KEYS if self.reported(key, config.permission) != config.get(key))
+        params = {name: v for key in keys for name, v in self._params(config, key).items()}
         await self.request("turn/start", input=input, clientUserMessageId=client_id, **params)
         self._has_history = True
 
