@@ -24,7 +24,7 @@ MAX_LINE = 500  # characters shown
 BLOCK = 64 * 1024  # bytes searched at once
 MAX_SEARCHED_LINE = 2 * 1024 * 1024
 MAX_IGNORE_FILE = 1024 * 1024
-FILES_A_REPORT = 256
+BATCH = 128  # files that are open at once, so that the disk reads them side by side
 NEVER_ENTERED = frozenset((".git", ".hg", ".svn", ".jj"))
 OPEN = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 
@@ -139,11 +139,30 @@ class Searcher:
     def __init__(self, pattern: str, ignore_case: bool, context: int) -> None:
         regex = re.compile(pattern, re.MULTILINE | re.IGNORECASE * ignore_case)
         self._search, self._context = regex.search, context
+        self._opened: list[tuple[int, str]] = []
         self._within_lines = not _MAY_CROSS_LINES.search(pattern)
         self._any_case = bool(regex.flags & re.IGNORECASE)
         self._needles = needles(parser.parse(pattern))
         if self._any_case:
             self._needles = [text.lower() if text.isascii() else "" for text in self._needles]
+
+    def open(self, name: str, folder: int, shown: str) -> None:
+        try:
+            self._opened.append((file := os.open(name, OPEN, dir_fd=folder), shown))
+            if sys.platform == "linux":
+                os.posix_fadvise(file, 0, BLOCK, os.POSIX_FADV_WILLNEED)
+        except OSError:
+            return
+
+    def in_opened(self) -> Iterator[tuple[str, bool]]:
+        for file, shown in self._opened:
+            try:
+                yield from self.lines(file, shown)
+            except OSError:
+                continue
+            finally:
+                os.close(file)
+        self._opened.clear()
 
     def _may_match(self, block: str) -> bool:
         """Plain text is the quickest to look for, and then the regex in the whole block at once."""
@@ -213,21 +232,15 @@ def results(job: "dict[str, Any]") -> Iterator[tuple[str, bool]]:
         rules = []  # an ignored folder was asked for by name
     wanted = re.compile(job["glob"]).fullmatch
     for seen, (folder, entry, path) in enumerate(walk(top, base, rules, set(job["secrets"])), 1):
-        if not seen % FILES_A_REPORT:
+        if wanted(path, len(base)):
+            if not searcher:
+                yield path.removeprefix(root), True
+            elif entry.is_file(follow_symlinks=False):
+                searcher.open(entry.name, folder, path.removeprefix(root))
+        if not seen % BATCH:
+            yield from searcher.in_opened() if searcher else ()
             yield f"\0{seen}", False
-        if not wanted(path, len(base)):
-            continue
-        if not searcher:
-            yield path.removeprefix(root), True
-        elif entry.is_file(follow_symlinks=False):
-            try:
-                file = os.open(entry.name, OPEN, dir_fd=folder)
-                try:
-                    yield from searcher.lines(file, path.removeprefix(root))
-                finally:
-                    os.close(file)
-            except OSError:
-                continue
+    yield from searcher.in_opened() if searcher else ()
 
 
 def main() -> None:
