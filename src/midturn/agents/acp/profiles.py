@@ -181,6 +181,6 @@ PROFILES = {
         ),
         selects_freely=True,
         keeps_failed=True,
-        failed_request=r"^\[log_.* (failed with status \d+) .*no more retries left",
+        failed_request=r"^\[log_.* (failed with status \d+) ",
     ),
 }
