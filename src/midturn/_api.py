@@ -36,13 +36,13 @@ from midturn.core.status import Status
 from midturn.runtime.local import LocalRuntime
 from midturn.runtime.open import open_runtime as open
 from midturn.runtime.transfer import Imported, export_session, import_session
-from midturn.server.connect import connect
-from midturn.session.extensions import Extensions
+from midturn.server.client.connect import connect
+from midturn.session.equipment.extensions import Extensions
 from midturn.session.interface import Runtime, Session, Turn
 from midturn.session.local import LocalSession
 from midturn.settings.schema import McpSettings
 from midturn.tools.base import Tool, ToolContext, ToolError, ToolOutput
-from midturn.tools.builtin import BUILTIN as BUILTIN_TOOLS
+from midturn.tools.builtin.registry import BUILTIN as BUILTIN_TOOLS
 from midturn.tools.function import tool
 
 __all__ = [

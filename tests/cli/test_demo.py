@@ -11,7 +11,7 @@ async def test_the_demo_works_with_nothing_of_the_users(server, home, monkeypatc
     monkeypatch.setenv("MIDTURN_STORE", str(home / "elsewhere.db"))
     (home / "settings.toml").write_text("not even TOML")
     if not sandbox:
-        monkeypatch.setattr("midturn.tools.sandbox.PROGRAM", "no-such-sandbox")
+        monkeypatch.setattr("midturn.tools.sandbox.launch.PROGRAM", "no-such-sandbox")
     ran = await cli("demo")
     assert (ran.code, ran.err) == (0, "")
     for shown in ("scripted", "API      OpenAI", "API      Gemini", "Refused", "check passes"):

@@ -4,7 +4,7 @@ import asyncio
 import multiprocessing
 import sys
 
-import midturn.server.client
+import midturn.server.client.runtime
 
 
 async def change(session_id, process, changes):

@@ -19,7 +19,13 @@ import midturn
 from tests.support.sessions import until
 
 # Imported once, so that each child's life is spent on its session.
-PRELOADED = ("_api", "agents.native.runner", "store.sqlite", "store.postgres", "tools.sandbox")
+PRELOADED = (
+    "_api",
+    "agents.native.runner",
+    "store.sqlite.driver",
+    "store.postgres.driver",
+    "tools.sandbox.launch",
+)
 
 
 def die_at(boundary, store):

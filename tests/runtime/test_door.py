@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import midturn
-from midturn.server.client import RemoteRuntime
+from midturn.server.client.runtime import RemoteRuntime
 from midturn.settings.token import read_token
 from midturn.testing import Call, Hold, Reply
 from tests.support.sessions import ask

@@ -5,7 +5,7 @@ from contextlib import aclosing
 import pytest
 
 import midturn
-from midturn.server.client import RemoteRuntime
+from midturn.server.client.runtime import RemoteRuntime
 from midturn.testing import Hold, Reply
 from tests.support.daemons import http_to, serving, token
 from tests.support.sessions import ask, outline, stored_events

@@ -4,7 +4,7 @@ import pytest
 
 import midturn
 from midturn.server import relay
-from midturn.session import feed
+from midturn.session.stored import feed
 from midturn.testing import Hold, Reply
 from tests.support.daemons import Balancer, frames
 from tests.support.sessions import ask, stored_events, until

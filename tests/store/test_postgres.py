@@ -126,7 +126,7 @@ async def test_the_search_for_orphans_reads_no_session_of_a_living_owner(store):
 
 @pytest.mark.parametrize("mode", ["fast", "immediate"])
 async def test_commits_ride_out_a_restart(postgres, url, connect, monkeypatch, mode):
-    monkeypatch.setattr("midturn.store.postgres.RETRY_SECONDS", 60)
+    monkeypatch.setattr("midturn.store.postgres.driver.RETRY_SECONDS", 60)
     store = await connect(url, "me")
     restart = None
 
@@ -177,7 +177,7 @@ async def test_an_owner_that_comes_back_no_longer_holds_what_it_lost(postgres, u
 
 
 async def test_a_long_outage_is_an_error_and_then_passes(postgres, url, connect, monkeypatch):
-    monkeypatch.setattr("midturn.store.postgres.RETRY_SECONDS", 0.2)
+    monkeypatch.setattr("midturn.store.postgres.driver.RETRY_SECONDS", 0.2)
     lost = asyncio.Event()
     store = await connect(url, "me", lost.set)
     await store.create(Commit(state()), leased=True)

@@ -59,7 +59,7 @@ async def test_another_kind_of_url_is_refused_without_quoting_it(connect, url):
 
 
 async def test_without_asyncpg_the_error_names_the_extra(connect, monkeypatch):
-    monkeypatch.delitem(sys.modules, "midturn.store.postgres", raising=False)
+    monkeypatch.delitem(sys.modules, "midturn.store.postgres.driver", raising=False)
     monkeypatch.setitem(sys.modules, "asyncpg", None)
     with pytest.raises(InvalidInput, match=r"midturn\[postgres\]"):
         await connect("postgresql://127.0.0.1:1/none")

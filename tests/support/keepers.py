@@ -13,7 +13,7 @@ from midturn.agents.native.runner import NativeRunner
 from midturn.agents.protocol import Grant, Outcome, Traits
 from midturn.core.config import Config
 from midturn.core.permission import judge
-from midturn.session import services
+from midturn.session.equipment import services
 
 # When each keeper can take a key in a running turn. Any other key waits for the next turn.
 TIMINGS = {

@@ -10,7 +10,7 @@ from midturn.core.permission import judge
 from midturn.settings.home import Home
 from midturn.settings.schema import SandboxSettings
 from midturn.tools.base import ToolContext
-from midturn.tools.builtin import BUILTIN
+from midturn.tools.builtin.registry import BUILTIN
 from midturn.tools.workspace import Workspace
 
 KEY = "dummy-provider-key"
@@ -95,7 +95,7 @@ def bench(bench_at, tmp_path):
 
 @pytest.fixture
 def sandbox():
-    from midturn.tools.sandbox import sandbox_problem
+    from midturn.tools.sandbox.launch import sandbox_problem
 
     if problem := sandbox_problem():
         pytest.skip(problem)

@@ -7,7 +7,7 @@ import pytest
 
 from midturn.core.errors import InvalidInput
 from midturn.tools.base import ToolContext, ToolError
-from midturn.tools.builtin import BUILTIN
+from midturn.tools.builtin.registry import BUILTIN
 from midturn.tools.function import tool
 
 

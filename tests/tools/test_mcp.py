@@ -12,7 +12,7 @@ from midturn.core.resources import legal_name
 from midturn.settings.schema import McpSettings
 from midturn.tools.base import ToolError
 from midturn.tools.mcp import McpServer
-from tests.tools.test_bash import STUBBORN, unlocked, until
+from tests.tools.builtin.test_bash import STUBBORN, unlocked, until
 
 SERVER = (sys.executable, str(Path(__file__).with_name("mcp_server.py")))
 

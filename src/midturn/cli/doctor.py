@@ -27,13 +27,13 @@ from midturn.core.wording import counted
 from midturn.providers.directory import Directory
 from midturn.providers.http import Http
 from midturn.runtime.open import open_runtime
-from midturn.session.cycling import matches
-from midturn.session.environment import Environment
+from midturn.session.change.cycling import matches
+from midturn.session.equipment.environment import Environment
 from midturn.settings.extras import install_command
 from midturn.settings.home import Home
 from midturn.settings.layers import Loaded, load_settings
 from midturn.settings.schema import Settings
-from midturn.tools.sandbox import PROGRAM, sandbox_problem
+from midturn.tools.sandbox.launch import PROGRAM, sandbox_problem
 
 Verdict = Literal["ok", "absent", "warning", "problem"]
 MARKS: dict[Verdict, tuple[str, Style]] = {

@@ -73,7 +73,7 @@ def open_runtime(
 ) -> "AbstractAsyncContextManager[Runtime]":
     """The daemon at `url`, or else a runtime in this process."""
     if url:
-        from midturn.server.connect import connect
+        from midturn.server.client.connect import connect
 
         return connect(url)
     from midturn.runtime import open

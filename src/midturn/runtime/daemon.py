@@ -12,9 +12,9 @@ from midturn.runtime.keeper import Keeper
 from midturn.runtime.limits import IDLE_SECONDS
 from midturn.runtime.local import LocalRuntime
 from midturn.server.app import BACKLOG, Handler, Server, Witness
+from midturn.server.client.transport import checked_url
 from midturn.server.guard import Guard
 from midturn.server.logs import log, log_request
-from midturn.server.transport import checked_url
 from midturn.server.web.page import WebPage
 from midturn.session.tasks import cancel_all, spawn
 from midturn.settings.extras import install_command

@@ -97,14 +97,14 @@ class LocalRuntime(Runtime):
         await self.ownership.delete(await self._find(session))
 
     async def agents(self) -> list[AgentInfo]:
-        from midturn.session.environment import Environment
+        from midturn.session.equipment.environment import Environment
 
         async with Environment.briefly(self.ownership.services, Path.cwd()) as environment:
             agents = environment.agents.values()
             return [AgentInfo(each.name, each.traits.protocol, each.problem()) for each in agents]
 
     async def models(self, agent: str = NATIVE, *, refresh: bool = False) -> ModelList:
-        from midturn.session.environment import Environment
+        from midturn.session.equipment.environment import Environment
 
         async with Environment.briefly(self.ownership.services, Path.cwd()) as environment:
             return await environment.agent(agent).models(refresh=refresh)

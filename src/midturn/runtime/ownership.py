@@ -22,11 +22,11 @@ from midturn.store.protocol import Owner, Store
 
 if TYPE_CHECKING:
     from midturn.runtime.peers import Peers
-    from midturn.server.client import RemoteRuntime
+    from midturn.server.client.runtime import RemoteRuntime
     from midturn.server.router import Router
+    from midturn.session.equipment.services import Services
     from midturn.session.local import LocalSession
     from midturn.session.parts import Parts
-    from midturn.session.services import Services
 
 PATIENCE_SECONDS = 30.0  # for an owner that only makes a change and leaves
 POLL_SECONDS = 0.02
@@ -60,7 +60,7 @@ class Ownership:
 
     @cached_property
     def services(self) -> "Services":
-        from midturn.session.services import Services
+        from midturn.session.equipment.services import Services
 
         limits = self._limits
         return Services(self.store, self.home, self._environ, limits.brief, limits.processes)

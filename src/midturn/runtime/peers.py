@@ -3,8 +3,8 @@
 import asyncio
 from typing import TYPE_CHECKING, Any
 
-from midturn.server.client import RemoteRuntime
-from midturn.server.remote import RemoteSession
+from midturn.server.client.runtime import RemoteRuntime
+from midturn.server.client.session import RemoteSession
 from midturn.session.interface import Session
 from midturn.session.tasks import cancel_all, spawn
 from midturn.settings.token import read_token

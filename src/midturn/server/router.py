@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from midturn.core.errors import MidturnError, NotOwner, Unreachable
 from midturn.server import routes
-from midturn.server.client import RemoteRuntime
+from midturn.server.client.runtime import RemoteRuntime
 from midturn.server.handlers import ON_RUNTIME, ON_SESSION
 from midturn.server.patience import Patience
 from midturn.server.routes import A, Call, Stream

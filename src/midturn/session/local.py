@@ -26,12 +26,13 @@ from midturn.core.policy import Policy
 from midturn.core.receipts import Receipt
 from midturn.core.resources import Resources, StreamOptions
 from midturn.core.status import Status, status_of
-from midturn.session import cycling, opening, tree
-from midturn.session.extensions import as_tool
-from midturn.session.hooks import Handler, Registration
+from midturn.session import opening, tree
+from midturn.session.change import cycling
+from midturn.session.change.proposal import Request
+from midturn.session.equipment.extensions import as_tool
+from midturn.session.equipment.hooks import Handler, Registration
 from midturn.session.interface import Choices, Mode, Observer, Session, Turn
 from midturn.session.parts import Parts
-from midturn.session.proposal import Request
 from midturn.session.reload import attach, reload
 from midturn.session.shell import run_shell
 from midturn.session.tasks import spawn

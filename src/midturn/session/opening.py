@@ -28,16 +28,16 @@ from midturn.core.patch import clean_id, parse_patch, parse_policy
 from midturn.core.permission import Permission, no_wider
 from midturn.core.policy import Policy
 from midturn.core.state import Record, State
-from midturn.session.draft import Draft
-from midturn.session.environment import Environment
-from midturn.session.journal import Journal
-from midturn.session.kit import Kit
+from midturn.session.change.proposal import Request, check
+from midturn.session.change.receipts import effort_notices
+from midturn.session.equipment.environment import Environment
+from midturn.session.equipment.kit import Kit
+from midturn.session.equipment.services import Services
 from midturn.session.parts import Parts
-from midturn.session.proposal import Request, check
-from midturn.session.receipts import effort_notices
-from midturn.session.revisions import enforce
-from midturn.session.services import Services
-from midturn.session.steps import recover
+from midturn.session.stored.draft import Draft
+from midturn.session.stored.journal import Journal
+from midturn.session.stored.revisions import enforce
+from midturn.session.stored.steps import recover
 from midturn.session.tree import landing, without_open_step
 from midturn.session.turns import title_of
 from midturn.store.protocol import Commit, Store

@@ -1,15 +1,15 @@
 """The parts of one open session. Each knows only those that are made before it."""
 
 from midturn.core.entries import Entry
-from midturn.session.budget import Budget
-from midturn.session.compaction import Compactor
-from midturn.session.gate import Gate
-from midturn.session.hooks import Hooks
-from midturn.session.host import SessionHost
-from midturn.session.journal import Journal
-from midturn.session.kit import Kit
-from midturn.session.live import Live
-from midturn.session.reconfigure import Reconfigurer
+from midturn.session.change.live import Live
+from midturn.session.change.reconfigure import Reconfigurer
+from midturn.session.equipment.hooks import Hooks
+from midturn.session.equipment.kit import Kit
+from midturn.session.running.budget import Budget
+from midturn.session.running.compaction import Compactor
+from midturn.session.running.gate import Gate
+from midturn.session.running.host import SessionHost
+from midturn.session.stored.journal import Journal
 
 
 class Parts:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from midturn.core.errors import Conflict
-from midturn.session.environment import Environment
+from midturn.session.equipment.environment import Environment
 from midturn.session.interface import Session
 from midturn.session.opening import refresh
 from midturn.session.parts import Parts

@@ -4,7 +4,7 @@ from midturn.core.entries import new_id
 from midturn.core.errors import InvalidInput
 from midturn.core.messages import CustomMessage, ToolResult, shell_message
 from midturn.tools.base import ToolContext, ToolError
-from midturn.tools.builtin import BUILTIN
+from midturn.tools.builtin.registry import BUILTIN
 from midturn.tools.workspace import Workspace
 
 

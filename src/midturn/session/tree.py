@@ -9,11 +9,11 @@ from midturn.core.events import Navigated
 from midturn.core.hooks import BeforeNavigateHook
 from midturn.core.messages import AssistantMessage, ToolResult, Usage, UserMessage, well_formed
 from midturn.core.permission import no_wider
-from midturn.session.compaction import restart_from
 from midturn.session.parts import Parts
-from midturn.session.revisions import activate, revise
-from midturn.session.steps import charge
-from midturn.session.summaries import summarize
+from midturn.session.running.compaction import restart_from
+from midturn.session.running.summaries import summarize
+from midturn.session.stored.revisions import activate, revise
+from midturn.session.stored.steps import charge
 from midturn.store.protocol import Store
 
 

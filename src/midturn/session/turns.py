@@ -13,10 +13,10 @@ from midturn.core.hooks import InputHook
 from midturn.core.messages import AssistantMessage, Image, Message, UserMessage, content_of
 from midturn.core.state import Phase
 from midturn.core.status import PREVIEW_LENGTH
-from midturn.session import steps
-from midturn.session.draft import Draft
 from midturn.session.interface import Mode, Turn
 from midturn.session.parts import Parts
+from midturn.session.stored import steps
+from midturn.session.stored.draft import Draft
 from midturn.session.tasks import spawn, uninterrupted
 from midturn.session.work import Work
 

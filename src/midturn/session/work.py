@@ -10,12 +10,12 @@ from midturn.core.events import Notice, TurnEnd
 from midturn.core.hooks import BeforeTurnHook
 from midturn.core.messages import AssistantMessage
 from midturn.core.state import AgentMemory
-from midturn.session import steps
-from midturn.session.delivery import Delivery
-from midturn.session.draft import Draft
-from midturn.session.fallback import Fallback
-from midturn.session.handoff import kept, prompt_for
+from midturn.session.change.delivery import Delivery
 from midturn.session.parts import Parts
+from midturn.session.running.fallback import Fallback
+from midturn.session.running.handoff import kept, prompt_for
+from midturn.session.stored import steps
+from midturn.session.stored.draft import Draft
 from midturn.session.tasks import spawn
 
 SILENCE_SECONDS = 60.0

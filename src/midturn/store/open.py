@@ -33,14 +33,14 @@ async def open_store(url: str | None, home: Home) -> Store:
 
 
 async def _sqlite(path: Path) -> Driver:
-    from midturn.store.sqlite import Sqlite
+    from midturn.store.sqlite.driver import Sqlite
 
     return await Sqlite.open(path.expanduser())
 
 
 async def _postgres(url: str) -> Driver:
     try:
-        from midturn.store.postgres import Postgres
+        from midturn.store.postgres.driver import Postgres
     except ModuleNotFoundError as error:
         raise InvalidInput(
             f"a PostgreSQL store needs asyncpg: {install_command('postgres')}"

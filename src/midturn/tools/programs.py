@@ -9,10 +9,9 @@ _PYTHON = os.path.realpath(sys.executable)  # not a link in the workspace's virt
 _SYSTEM_FOLDERS = ("/bin", "/usr/bin")
 
 
-def script(module: str) -> list[str]:
-    """The command line for a module of this package that needs only the standard library."""
-    file = Path(__file__).with_name(f"{module}.py")
-    return [_PYTHON, "-I", "-S", "-Xutf8", "-Wignore", str(file)]
+def script(file: str) -> list[str]:
+    """The command line for a file of this package that needs only the standard library."""
+    return [_PYTHON, "-I", "-S", "-Xutf8", "-Wignore", str(Path(__file__).parent / file)]
 
 
 def trusted_path(path: str, writable: Sequence[Path]) -> str:

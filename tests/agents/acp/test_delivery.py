@@ -8,8 +8,8 @@ import pytest
 import midturn
 from midturn.agents.acp.runner import AcpRunner
 from midturn.core.errors import AgentError, LimitReached
-from midturn.session import delivery
-from midturn.session import live as lives
+from midturn.session.change import delivery
+from midturn.session.change import live as lives
 from tests.support.scripted_acp import Process, Stall
 from tests.support.sessions import ask, stored_events
 

@@ -8,8 +8,8 @@ from midturn.agents.acp.failures import failure_of
 from midturn.agents.acp.profiles import PROFILES
 from midturn.core.errors import AgentError
 from midturn.process.frames import RpcError
-from midturn.session import live as lives
 from midturn.session import work
+from midturn.session.change import live as lives
 from tests.support.scripted_acp import Process, Stall
 from tests.support.sessions import ask, outline, results, stored_events, until
 

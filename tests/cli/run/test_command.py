@@ -205,7 +205,7 @@ async def test_a_prompt_that_starts_with_a_dash_is_told_how_to_pass(server):
 
 @pytest.mark.parametrize("permission", ["workspace", "auto"])
 async def test_a_missing_sandbox_is_named_with_how_to_get_it(server, monkeypatch, permission):
-    monkeypatch.setattr("midturn.tools.sandbox.PROGRAM", "no-such-sandbox")
+    monkeypatch.setattr("midturn.tools.sandbox.launch.PROGRAM", "no-such-sandbox")
     server.script(Reply(calls=[Call("bash", {"command": "true"})]))
     assert "bubblewrap" in (await cli("run", "--permission", permission, "hi")).err
 

@@ -8,7 +8,7 @@ from midturn.core.errors import InvalidInput
 from midturn.core.events import ConfigDrifted, Notice
 from midturn.core.permission import Permission
 from midturn.process.connection import Connection
-from midturn.tools.walls import Confinement
+from midturn.tools.sandbox.walls import Confinement
 
 
 class Mode(Struct, frozen=True):

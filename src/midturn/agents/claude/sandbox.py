@@ -10,7 +10,7 @@ from midturn.agents.claude.modes import MODES, Mode
 from midturn.core.permission import Permission
 from midturn.process.connection import Connection
 from midturn.process.frames import Json, RpcError
-from midturn.tools.walls import walls_for
+from midturn.tools.sandbox.walls import walls_for
 from midturn.tools.workspace import Workspace
 
 

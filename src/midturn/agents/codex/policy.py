@@ -8,8 +8,8 @@ from msgspec import Struct
 from midturn.agents.codex.user_config import UserConfig
 from midturn.core.permission import Permission
 from midturn.process.frames import Json
-from midturn.tools.guard import is_free
-from midturn.tools.walls import walls_for
+from midturn.tools.sandbox.guard import is_free
+from midturn.tools.sandbox.walls import walls_for
 from midturn.tools.workspace import Workspace
 
 READ_ONLY, WORKSPACE, OPEN = "midturn-read-only", "midturn-workspace", ":danger-full-access"

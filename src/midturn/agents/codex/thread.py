@@ -21,8 +21,8 @@ from midturn.core.errors import AgentError
 from midturn.core.permission import Permission
 from midturn.process.connection import Connection
 from midturn.process.frames import Json
-from midturn.tools.guard import Guard, is_free
 from midturn.tools.programs import script
+from midturn.tools.sandbox.guard import Guard, is_free
 from midturn.tools.workspace import Workspace
 
 READ_BACK_SECONDS = 10.0
@@ -128,7 +128,7 @@ class Thread:
         missing = dict.fromkeys(map(str, filter(is_free, policy.protected)))
         guard = Guard(missing, {}, str(self._workspace.set_aside))
         try:
-            guard.start(script("guard"))
+            guard.start(script("sandbox/guard.py"))
             yield policy
         finally:
             guard.finish()

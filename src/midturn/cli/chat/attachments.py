@@ -11,7 +11,7 @@ from midturn.cli.inputs.prompts import read_image
 from midturn.core.errors import InvalidInput
 from midturn.core.messages import Image
 from midturn.settings.files import read_start
-from midturn.tools import scan
+from midturn.tools.builtin import scan
 from midturn.tools.images import SIGNATURE
 
 MAX_FILE_KIB = 256

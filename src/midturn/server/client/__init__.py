@@ -1,0 +1,1 @@
+"""`Runtime` and `Session`, for what another process owns."""

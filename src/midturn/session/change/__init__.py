@@ -1,0 +1,1 @@
+"""A change of config, from its check to its receipt."""

@@ -1,0 +1,1 @@
+"""What a session works with that is not stored: settings, tools, hooks and extensions."""

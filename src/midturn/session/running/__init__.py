@@ -1,0 +1,1 @@
+"""What a turn meets as it runs: its host, the gate, limits, compaction and fallback."""

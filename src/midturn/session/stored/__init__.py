@@ -1,0 +1,1 @@
+"""The session as it is stored, and the one way to change it."""

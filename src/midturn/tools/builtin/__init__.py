@@ -1,0 +1,1 @@
+"""The tools that the native agent has from the start."""

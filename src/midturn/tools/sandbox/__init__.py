@@ -1,0 +1,1 @@
+"""The walls around a command, and the programs that enforce them."""
