@@ -214,3 +214,14 @@ async def test_a_path_in_place_of_an_image_is_refused_and_not_stored(session):
     with pytest.raises(midturn.InvalidInput, match=r"midturn\.Image"):
         await session.prompt("Look", images=["shot.png"])
     assert await outline(session) == ["config"]
+
+
+async def test_an_observer_that_closes_at_a_turns_end_does_not_block_a_closing(session, server):
+    async def close_at_the_end(event):
+        if event.type == "turn_end":
+            await session.close()
+
+    session.subscribe(close_at_the_end)
+    turn, _ = await held_turn(session, server)
+    await asyncio.wait_for(session.close(), 5)
+    assert (await turn.result()).stop == "aborted"

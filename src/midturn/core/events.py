@@ -1,7 +1,7 @@
 """What a session tells its observers. All are stored first, except deltas, which have no `seq`."""
 
 import time
-from typing import Literal
+from typing import Literal, TypeVar
 
 from msgspec import field
 
@@ -10,6 +10,8 @@ from midturn.core.entries import Entry, MessageEntry
 from midturn.core.errors import Problem
 from midturn.core.messages import Message, Tagged, ToolCall
 from midturn.core.permission import Action
+
+T = TypeVar("T")
 
 
 class _Delta(Tagged, frozen=True):
@@ -163,6 +165,19 @@ StoredEvent = (
     | Notice
 )
 Event = Delta | StoredEvent
+TextKey = tuple[type[Delta], str]  # names a text that is streamed: its deltas' kind and id
+
+
+def still_open(texts: dict[TextKey, T], event: StoredEvent) -> dict[TextKey, T]:
+    """`texts`, less those that `event` ends or voids."""
+    match event:
+        case MessageEnd(id=ended) | ToolEnd(call_id=ended):
+            return {key: text for key, text in texts.items() if key[1] != ended}
+        case Retry():
+            return {key: text for key, text in texts.items() if key[0] is ToolDelta}
+        case TurnEnd():
+            return {}
+    return texts
 
 
 def announce(entry: Entry) -> MessageEnd | EntryAdded:

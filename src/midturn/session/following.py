@@ -9,12 +9,10 @@ from midturn.core.events import (
     Delta,
     Event,
     MessageEnd,
-    Retry,
     TextDelta,
+    TextKey,
     ThinkingDelta,
-    ToolDelta,
-    ToolEnd,
-    TurnEnd,
+    still_open,
 )
 from midturn.core.messages import AssistantMessage, Text, Thinking
 from midturn.session.interface import Runtime, Session
@@ -51,7 +49,7 @@ class Place:
 
     def __init__(self, after: int) -> None:
         self.after = after
-        self._seen: dict[tuple[type[Delta], str], int] = {}
+        self._seen: dict[TextKey, int] = {}
 
     def advance(self, event: Event, *, catch_up: bool = True) -> Iterator[Event]:
         """What is new in `event`. To `catch_up`, a reply's end comes after the text it missed."""
@@ -61,8 +59,7 @@ class Place:
             return
         if catch_up and isinstance(event, MessageEnd):
             yield from self._missed(event)
-        self._forget_ended(event)
-        self.after = event.seq
+        self._seen, self.after = still_open(self._seen, event), event.seq
         yield event
 
     def _unseen(self, delta: Delta) -> Delta | None:
@@ -82,12 +79,3 @@ class Place:
                 whole = "".join(each.text for each in message.content if isinstance(each, block))
                 if rest := self._unseen(kind(end.id, 0, whole)):
                     yield rest
-
-    def _forget_ended(self, event: Event) -> None:
-        match event:
-            case MessageEnd(id=ended) | ToolEnd(call_id=ended):
-                self._seen = {key: n for key, n in self._seen.items() if key[1] != ended}
-            case Retry():
-                self._seen = {key: n for key, n in self._seen.items() if key[0] is ToolDelta}
-            case TurnEnd():
-                self._seen = {}

@@ -253,7 +253,8 @@ class LocalSession(Session):
         self._kit.own_options = _overridden(self._kit.own_options, values, StreamOptions)
 
     async def close(self) -> None:
-        await asyncio.shield(self._begin_closing())
+        if not (self.closing and self._journal.observers.calling):  # each would wait for the other
+            await asyncio.shield(self._begin_closing())
 
     def abandon(self) -> None:
         """Another process may have the lease now: stop at once, and write nothing more."""

@@ -334,3 +334,14 @@ async def test_the_system_prompt_has_the_hosts_resources(server, session, projec
     system = server.requests[0].system
     assert system.startswith("You review code.") and "coding agent" not in system
     assert all(part in system for part in (str(project), skill.path, skill.description))
+
+
+async def test_steering_is_answered_after_a_last_result_that_cannot_be_stored(server, session):
+    async def finish():
+        await session.prompt("one more thing", mode="steer")
+        return ToolOutput(content_of("finished"), details={"x": object()}, terminate=True)
+
+    session.add_tool(Probe("finish", finish))
+    server.script(calling("finish"))
+    await ask(session)
+    assert "one more thing" in server.requests[-1].text

@@ -4,7 +4,7 @@ import pytest
 
 import midturn
 from midturn.testing import Failure, Hold, Reply, Usage
-from tests.support.sessions import LS, ask, outline, stored_events
+from tests.support.sessions import LS, ask, held_turn, outline, stored_events
 
 SMALL = "[providers.chat.models.small]\ncontext_window = 8000"
 
@@ -126,3 +126,15 @@ async def test_usage_is_kept_by_model_apart_from_the_context(session, server):
     )
     assert status.context_tokens is None
     assert [event.code for event in await stored_events(session, "notice")] == ["compaction"]
+
+
+@pytest.mark.parametrize("how", ["steer", "append"])
+async def test_what_a_save_point_places_counts_towards_the_window(session, server, how):
+    await session.reconfigure(model="chat/small")
+    await ask(session, "words " * 2500)
+    turn, hold = await held_turn(session, server)
+    text = "more " * 3500
+    await (session.prompt(text, mode="steer") if how == "steer" else session.append(text))
+    hold.release()
+    await turn.result()
+    assert is_summary(server.requests[2]) and text.strip() in server.requests[-1].text

@@ -1,7 +1,7 @@
 import asyncio
 
 from midturn.session.stored import feed
-from midturn.testing import Reply
+from midturn.testing import Hold, Reply
 from tests.support.sessions import ask, held_turn, stored_events, until
 
 
@@ -56,3 +56,28 @@ async def test_readers_end_with_their_session(session):
     reading = asyncio.create_task(read_turn(session.events()))
     await session.close()
     assert await reading == []
+
+
+async def test_a_reader_that_saw_a_commit_before_its_owner_did_gets_none_of_it_again(
+    runtime, session, server, monkeypatch
+):
+    commit, stored, heard = runtime.store.commit, asyncio.Event(), asyncio.Event()
+
+    async def slow_to_answer(change, fence):
+        await commit(change, fence)
+        stored.set()
+        await heard.wait()
+
+    server.script(Reply("The answer", hold=(hold := Hold())))
+    turn = await session.prompt("go")
+    await until(session, "text_delta")
+    monkeypatch.setattr(runtime.store, "commit", slow_to_answer)
+    hold.release()
+    await stored.wait()
+    seen = (await runtime.store.status(session.id)).seq  # as any other process reads it
+    first = asyncio.ensure_future(anext(session.events(after=seen)))
+    await asyncio.sleep(0)
+    heard.set()
+    await turn.result()
+    await session.append("news")
+    assert getattr(await first, "seq", None) == seen + 1

@@ -1,3 +1,5 @@
+import asyncio
+
 import pytest
 
 import midturn
@@ -97,3 +99,35 @@ async def test_a_read_that_takes_long_is_stored_as_started_meanwhile(
     server.script(Reply(calls=[Call("read", {"path": "file"})]), "done")
     await ask(session)
     assert not server.requests[-1].results[-1].is_error
+
+
+async def test_a_commit_that_is_refused_does_not_hold_back_what_was_owed(
+    runtime, session, server, project, monkeypatch
+):
+    async def slowly(arguments, context, run=read.TOOL.run):
+        with pytest.raises(midturn.Conflict):
+            await session.rename("taken")
+        await asyncio.wait_for(until(session, "tool_start"), 5)
+        return await run(arguments, context)
+
+    await runtime.create(project, name="taken", model="anthro/alpha")
+    (project / "file").write_text("text")
+    monkeypatch.setattr(journal, "RETRY_SECONDS", 0.01)
+    monkeypatch.setattr(read.TOOL, "run", slowly)
+    server.script(Reply(calls=[Call("read", {"path": "file"})]), "done")
+    await ask(session)
+    assert not server.requests[-1].results[-1].is_error
+
+
+async def test_closing_stores_what_a_full_disk_had_held_back(
+    runtime, session, server, disk, monkeypatch
+):
+    monkeypatch.setattr(journal, "RETRY_SECONDS", 60)
+    turn, hold = await held_turn(session, server, calls=[WRITE])
+    disk.full = lambda change: any(event.type == "tool_end" for event in change.events)
+    hold.release()
+    with pytest.raises(midturn.StoreError):
+        await turn.result()
+    disk.full = None
+    await session.close()
+    assert not (await results(await runtime.resume(session.id)))[0].is_error

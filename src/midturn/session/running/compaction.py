@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from midturn.core.context import Context, estimate_tokens, is_config_note
-from midturn.core.entries import CompactionEntry
+from midturn.core.entries import CompactionEntry, MessageEntry
 from midturn.core.errors import AgentError, InvalidInput, Vetoed
 from midturn.core.events import Notice
 from midturn.core.hooks import BeforeCompactHook
@@ -30,8 +30,8 @@ class Compactor:
         self._given_up: tuple[int, str | None] | None = None
         self._window: tuple[object, int | None] = (None, None)
 
-    async def compact_if_full(self, reported: int, newest: Sequence[Message]) -> None:
-        """The last step may not be stored yet: its reply `reported` tokens, and it added `newest`.
+    async def compact_if_full(self, reply: AssistantMessage, results: Sequence[Message]) -> None:
+        """The last step, of `reply` and `results`, and its save point may not be stored yet.
 
         A failure is a notice: the request may fit after all, and if not, it says so itself.
         """
@@ -43,7 +43,9 @@ class Compactor:
         if (window := await self._window_now()) is None:
             return
         limit = window - min(policy.reserve_tokens, window // 4)
-        if max(journal.context.tokens(), reported) + estimate_tokens(newest) > limit:
+        due = (each.item for each in journal.waiting.values() if each.lane in ("pending", "steer"))
+        newest = [reply, *results, *(e.message for e in due if isinstance(e, MessageEntry))]
+        if max(journal.context.tokens(), reply.usage.tokens) + estimate_tokens(newest) > limit:
             await journal.flush()
         if journal.context.tokens() <= limit or not _cut(journal.context.messages, 0):
             return

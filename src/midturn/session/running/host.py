@@ -84,8 +84,7 @@ class SessionHost:
     async def begin_step(self, served: Config | None = None) -> Step:
         journal, kit = self._journal, self._kit
         if served is None:
-            reply = self._reply
-            await self._compactor.compact_if_full(reply.usage.tokens, [reply, *self._results])
+            await self._compactor.compact_if_full(self._reply, self._results)
         self._step_id = self._reply_id
         while True:
             async with journal.edit() as draft:
@@ -260,4 +259,6 @@ def _storable(result: ToolResult) -> ToolResult:
         return msgspec.json.decode(msgspec.json.encode(result), type=ToolResult)
     except (TypeError, ValueError, OverflowError, RecursionError, msgspec.MsgspecError) as error:
         call = ToolCall(result.call_id, result.name, {})
-        return ToolResult.failure(call, f"The tool ran, but its result cannot be stored: {error}")
+        reason = f"The tool ran, but its result cannot be stored: {error}"
+        # The runner has the original, and the save point must agree on whether it goes on.
+        return replace(ToolResult.failure(call, reason), terminate=bool(result.terminate))

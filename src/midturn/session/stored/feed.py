@@ -3,17 +3,9 @@
 import asyncio
 from collections import deque
 from collections.abc import AsyncGenerator, Callable, Iterable
+from contextlib import aclosing
 
-from midturn.core.events import (
-    Delta,
-    Event,
-    MessageEnd,
-    Retry,
-    StoredEvent,
-    ToolDelta,
-    ToolEnd,
-    TurnEnd,
-)
+from midturn.core.events import Delta, Event, StoredEvent, TextKey, ToolDelta, still_open
 from midturn.store.protocol import Store
 
 MAX_BACKLOG_EVENTS = 10_000
@@ -74,7 +66,7 @@ class Feed:
         self._store, self._session_id = store, session_id
         self._readers: list[_Reader] = []
         self._recent = deque[StoredEvent](maxlen=RECENT)
-        self._open: dict[tuple[type[Delta], str], _Run] = {}
+        self._open: dict[TextKey, _Run] = {}
         self._closed = False
 
     @property
@@ -87,7 +79,7 @@ class Feed:
             self.seq = event.seq
             self._recent.append(event)
             if self._open:
-                self._close_texts(event)
+                self._open = still_open(self._open, event)
             for listener in self.listeners:
                 listener(event)
             for reader in self._readers:
@@ -114,6 +106,11 @@ class Feed:
         return "".join(run.parts) if run else ""
 
     async def read(self, after: int) -> AsyncGenerator[Event]:
+        while self.seq < after and not self._closed:  # the store shows a commit before we hear
+            async with aclosing(self.read(self.seq)) as known:
+                async for _ in known:
+                    if self.seq >= after:
+                        break
         reader, recent = _Reader(), [event for event in self._recent if event.seq > after]
         newest = recent[0].seq - 1 if recent else self.seq  # of those that only the store has
         reader.ended = self._closed
@@ -142,15 +139,6 @@ class Feed:
         self._closed = True
         for reader in self._readers:
             self._end(reader)
-
-    def _close_texts(self, event: StoredEvent) -> None:
-        match event:
-            case MessageEnd(id=ended) | ToolEnd(call_id=ended):
-                self._open = {key: run for key, run in self._open.items() if run.id != ended}
-            case Retry():
-                self._open = {key: run for key, run in self._open.items() if run.kind is ToolDelta}
-            case TurnEnd():
-                self._open = {}
 
     def _drop_overwhelmed(self) -> None:
         for reader in self._readers:

@@ -2,10 +2,10 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 from midturn.core.context import Context
-from midturn.core.errors import NotOwner, StoreError
+from midturn.core.errors import Conflict, MidturnError, NotOwner, StoreError
 from midturn.core.events import StoredEvent
 from midturn.core.messages import AssistantMessage, ToolCall, ToolResult
 from midturn.core.state import Record
@@ -100,6 +100,8 @@ class Journal:
             draft.emit(event)
 
     async def close(self) -> None:
+        with suppress(MidturnError):  # a store that had failed may work again by now
+            await self.flush()
         async with self._lock:
             self.closed = True
         self.feed.close()
@@ -111,7 +113,7 @@ class Journal:
             self.closed = True
             self.on_lost()
             raise
-        except StoreError:
+        except (StoreError, Conflict):
             self._pay_in(RETRY_SECONDS)
             raise
         else:

@@ -28,6 +28,11 @@ class Observers:
     def __len__(self) -> int:
         return len(self._observers)
 
+    @property
+    def calling(self) -> bool:
+        """Whether the present task is one of them, which the session waits for."""
+        return (outbox := _outbox.get()) is not None and outbox.owner is self
+
     def add(self, observer: Observer) -> Callable[[], None]:
         def subscription(event: Event) -> Awaitable[None] | None:
             return observer(event)  # a wrapper of its own, so that each can be removed alone
