@@ -7,9 +7,8 @@ forwards a change needs none of the first, and a one-shot run none of the second
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Mapping
-from contextlib import suppress
-from functools import cached_property
-from typing import TYPE_CHECKING, Protocol
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from midturn.core.entries import new_id
 from midturn.core.errors import Conflict, LimitReached, NotOwner
@@ -30,6 +29,7 @@ if TYPE_CHECKING:
 
 PATIENCE_SECONDS = 30.0  # for an owner that only makes a change and leaves
 POLL_SECONDS = 0.02
+Found = TypeVar("Found", bound="LocalSession | Owner | None")
 
 
 class Entrance(Protocol):
@@ -100,41 +100,35 @@ class Ownership:
         found = await self._take(session_id)
         return self._peers.session(session_id) if isinstance(found, Owner) else found
 
-    async def create(self, make: Callable[[], Awaitable["Parts"]]) -> "LocalSession":
-        """Own the session that `make` stores, even if the caller has given up by then."""
+    async def create(self, make: Callable[[str], Awaitable["Parts"]]) -> "LocalSession":
+        """Own the session that `make` stores under an id, even if the caller gives up."""
+        session_id = new_id()
 
         async def create() -> "LocalSession":
             await self.join()
-            return self._adopt(await make())
+            return self._adopt(await make(session_id))
 
         self._check_room()
-        return await asyncio.shield(kept(spawn(create()), self._creating))
+        return await asyncio.shield(kept(self._alone(session_id, create), self._creating))
 
     async def delete(self, session_id: str) -> None:
         deadline = time.monotonic() + PATIENCE_SECONDS
-        while time.monotonic() < deadline:
-            if self._has(session_id) or isinstance(lease := await self._lease(session_id), Owner):
-                await self._peers.session(session_id).close()  # wherever it is; its readers end
-                continue
-            with suppress(NotOwner):  # somebody opened it again
-                await self.store.delete(session_id, lease.fence)
-                if reopened := self.sessions.get(session_id):
-                    reopened.abandon()
-                return
-        raise Conflict(f"session {session_id} keeps being opened again")
+        while not await self._if_free(session_id, lambda r: self.store.delete(session_id, r.fence)):
+            if time.monotonic() > deadline:
+                raise Conflict(f"session {session_id} keeps being opened again")
+            await self._peers.session(session_id).close()  # wherever it is; its readers end
 
     async def recover(self, session_id: str) -> bool:
         """Finish what a dead owner left, and let go again. False if somebody else was first."""
-        if self._has(session_id):
-            return False
-        task = self._opening[session_id] = spawn(self._recover(session_id))
-        return await asyncio.shield(task) is None
+        from midturn.session import opening
+
+        return await self._if_free(session_id, partial(opening.recover_only, self.store))
 
     async def close(self) -> None:
         if self._entrance:
             await self._entrance.drain()
         self._closed = True
-        await asyncio.gather(*self._opening.values(), *self._creating, return_exceptions=True)
+        await asyncio.gather(*self._opening.values(), return_exceptions=True)
         closings = [session.close() for session in self.sessions.values()]
         await asyncio.gather(*closings, return_exceptions=True)
         for part in (self._entrance, vars(self).get("_peers"), vars(self).get("services")):
@@ -153,45 +147,54 @@ class Ownership:
         for session in self.sessions.values():
             session.abandon()
 
-    def _has(self, session_id: str) -> bool:
-        return session_id in self.sessions or session_id in self._opening
+    def _alone(self, session_id: str, work: Callable[[], Awaitable[Found]]) -> asyncio.Task[Found]:
+        """Whoever wants the session waits for `work`: a second lease would shut out the first."""
+
+        async def run() -> Found:
+            try:
+                return await work()
+            finally:
+                del self._opening[session_id]
+
+        task = self._opening[session_id] = spawn(run())
+        return task
 
     async def _take(self, session_id: str) -> "LocalSession | Owner":
         found: LocalSession | Owner | None = None
         while not (found := found or self.own(session_id)):
             if session_id not in self._opening:
-                self._opening[session_id] = spawn(self._open(session_id))
+                self._alone(session_id, partial(self._open, session_id))
             found = await asyncio.shield(self._opening[session_id])
         return found
 
-    async def _recover(self, session_id: str) -> Owner | None:
-        from midturn.session import opening
+    async def _if_free(self, session_id: str, work: Callable[[Record], Awaitable[None]]) -> bool:
+        """Do `work` under the lease, and let go again. False if somebody has the session."""
 
-        try:
+        async def leased() -> Owner | None:
             if isinstance(lease := await self._lease(session_id), Owner):
                 return lease
-            await opening.recover_only(self.store, lease)
+            try:
+                await work(lease)
+            finally:
+                await self.store.release(session_id, lease.fence)
             return None
-        finally:
-            del self._opening[session_id]
+
+        if session_id in self.sessions or session_id in self._opening:
+            return False
+        return await asyncio.shield(self._alone(session_id, leased)) is None
 
     async def _open(self, session_id: str) -> "LocalSession | Owner":
-        try:
-            if closing := self.sessions.get(session_id):
-                await closing.close()
-            lease = await self._lease(session_id)
-            return lease if isinstance(lease, Owner) else await self._revive(lease)
-        finally:
-            del self._opening[session_id]
-
-    async def _revive(self, record: Record) -> "LocalSession":
+        if closing := self.sessions.get(session_id):
+            await closing.close()
+        if isinstance(lease := await self._lease(session_id), Owner):
+            return lease
         from midturn.session import opening
 
         try:
             self._check_room()
-            return self._adopt(await opening.resume(self.services, record))
+            return self._adopt(await opening.resume(self.services, lease))
         except BaseException:
-            await self.store.release(record.state.id, record.fence)
+            await self.store.release(session_id, lease.fence)
             raise
 
     async def _lease(self, session_id: str) -> Record | Owner:

@@ -49,9 +49,10 @@ async def create(
     name: str | None,
     policy: Mapping[str, Any],
     patch: Mapping[str, Any],
+    session_id: str,
 ) -> Parts:
     name = None if name is None else clean_id("a session's name", name)
-    session_id, folder = new_id(), working_folder(cwd)
+    folder = working_folder(cwd)
     async with _equipped(services, folder, session_id) as kit:
         environment = kit.environment
         given = {key: value for key, value in patch.items() if value is not None}
@@ -137,15 +138,11 @@ async def resume(services: Services, record: Record) -> Parts:
 
 
 async def recover_only(store: Store, record: Record) -> None:
-    """Recover and let go, for a process whose settings and keys may not be those of its user."""
-    state = record.state
-    try:
-        journal = Journal(store, record)
-        await journal.recall()
-        async with journal.edit() as draft:
-            recover(draft)
-    finally:
-        await store.release(state.id, record.fence)
+    """For a process whose settings and keys may not be those of the session's user."""
+    journal = Journal(store, record)
+    await journal.recall()
+    async with journal.edit() as draft:
+        recover(draft)
 
 
 async def refresh(parts: Parts) -> None:
