@@ -28,6 +28,9 @@ class AcpRig:
     def write(self, path, text):
         return Call("write_file", {"file_path": str(path), "content": text})
 
+    def edit(self, path, old, new):
+        return Call("edit", {"file_path": str(path), "old_string": old, "new_string": new})
+
     def read(self, path):
         return Call("read_file", {"file_path": str(path)})
 
@@ -74,6 +77,9 @@ class OpencodeRig(AcpRig):
     def write(self, path, text):
         return Call("write", {"filePath": str(path), "content": text})
 
+    def edit(self, path, old, new):
+        return Call("edit", {"filePath": str(path), "oldString": old, "newString": new})
+
     def read(self, path):
         return Call("read", {"filePath": str(path)})
 
@@ -99,6 +105,9 @@ class GeminiRig(AcpRig):
 
     def env(self, server):
         return {"GEMINI_API_KEY": server.key or "dummy", "GOOGLE_GEMINI_BASE_URL": server.url}
+
+    def edit(self, path, old, new):
+        return Call("replace", super().edit(path, old, new).arguments | {"instruction": "Edit it"})
 
 
 class QwenRig(AcpRig):

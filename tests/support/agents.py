@@ -50,6 +50,12 @@ class Rig(Protocol):
     def write(self, path: Path, text: str) -> Call:
         """How the model asks this agent to create a file."""
 
+    def edit(self, path: Path, old: str, new: str) -> Call:
+        """How the model asks this agent to replace a line of a file that it has read."""
+
+    def read(self, path: Path) -> Call:
+        """How the model asks this agent to read a file."""
+
     def run(self, command: str) -> Call:
         """How the model asks this agent to run a shell command."""
 

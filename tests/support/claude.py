@@ -26,6 +26,12 @@ class ClaudeRig:
     def write(self, path, text):
         return Call("Write", {"file_path": str(path), "content": text})
 
+    def edit(self, path, old, new):
+        return Call("Edit", {"file_path": str(path), "old_string": old, "new_string": new})
+
+    def read(self, path):
+        return Call("Read", {"file_path": str(path)})
+
     def run(self, command):
         return Call("Bash", {"command": command})
 

@@ -31,8 +31,16 @@ class CodexRig:
 
     def write(self, path, text):
         lines = "".join(f"+{line}\n" for line in text.splitlines())
-        patch = f"*** Begin Patch\n*** Add File: {path}\n{lines}*** End Patch\n"
-        return Call("apply_patch", patch, custom=True)
+        return self.patch(f"*** Add File: {path}\n{lines}")
+
+    def edit(self, path, old, new):
+        return self.patch(f"*** Update File: {path}\n@@\n-{old}\n+{new}\n")
+
+    def patch(self, changes):
+        return Call("apply_patch", f"*** Begin Patch\n{changes}*** End Patch\n", custom=True)
+
+    def read(self, path):
+        return self.run(f"cat {path}")
 
     def run(self, command, **more):
         return Call("exec_command", {"cmd": command, "login": False, **more})

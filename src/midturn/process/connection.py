@@ -17,7 +17,7 @@ class Connection(Peer):
     def __init__(self, child: Child, name: str, dialect: Dialect = JSON_RPC) -> None:
         super().__init__(child.stdout, child.stdin, name=name, dialect=dialect)
         self.child = child
-        self._ended = asyncio.create_task(self._end_child())
+        self.ended = asyncio.create_task(self._end_child())  # done once the whole tree is gone
 
     async def __aenter__(self) -> Self:
         return self
@@ -28,7 +28,7 @@ class Connection(Peer):
     async def end(self) -> None:
         """Close, and wait until the child's whole tree is gone."""
         self.close(f"{self.name} was stopped")
-        await asyncio.shield(self._ended)
+        await asyncio.shield(self.ended)
 
     async def _end_child(self) -> None:
         await asyncio.shield(self.closed)

@@ -165,6 +165,8 @@ async def test_a_conversation_is_handed_over_changed_aborted_and_resumed(
         assert reply.effort == closing.effort
     else:
         assert receipt.unsupported == ["effort"]
+        assert "no effort setting" in receipt.settings["effort"].reason
+        assert {model.efforts for model in (await runtime.models(rig.name)).models} == {()}
     entries = await session.entries(branch=True)
     replies = [e.message for e in entries if e.type == "message" and e.message.role == "assistant"]
     assert "Hmm" in replies[1].content[0].text

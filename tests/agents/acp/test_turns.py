@@ -136,7 +136,7 @@ async def test_an_agent_that_writes_unasked_what_it_may_not_is_ended(agent, live
         await asyncio.Future()
 
     agent.turns.append(write)
-    with pytest.raises(AgentError, match=r"did not ask before `write .*/b`"):
+    with pytest.raises(AgentError, match=r"did not ask before `edit .*/b`"):
         await ask(live)
     assert [result.call_id for result in await results(live)] == ["inside", "outside"]
     assert (await until(live, "config_drifted")).key == "permission"

@@ -27,6 +27,12 @@ async def claude(server, project, tmp_path, add_settings):
 
 
 @pytest.fixture
+def sandbox():
+    if not (shutil.which("bwrap") and shutil.which("socat")):
+        pytest.skip("Claude Code's sandbox needs bubblewrap and socat")
+
+
+@pytest.fixture
 def unprivileged(claude, monkeypatch):
     """Under root, run Claude Code as the user nobody, in folders that it can reach."""
     if os.geteuid() != 0:

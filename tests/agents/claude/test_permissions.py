@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 import subprocess
 from pathlib import Path
 
@@ -17,12 +16,6 @@ from tests.support.claude import RIG
 pytestmark = pytest.mark.slow
 
 LAX = {"permissions": {"allow": ["Bash", "Write"], "defaultMode": "acceptEdits"}}
-
-
-@pytest.fixture
-def sandbox():
-    if not (shutil.which("bwrap") and shutil.which("socat")):
-        pytest.skip("Claude Code's sandbox needs bubblewrap and socat")
 
 
 @pytest.mark.parametrize(
@@ -86,7 +79,7 @@ async def test_git_works_in_the_sandbox_but_its_hooks_are_protected(claude, proj
     subprocess.run(["git", "init", "-q", project], check=True)
     (project / "f").write_text("x")
     await claude.start(permission="auto")
-    commit = "git add f && git -c user.name=t -c user.email=t@example.com commit -qm kept"
+    commit = "git add -A && git -c user.name=t -c user.email=t@example.com commit -qm kept"
     await claude.call(RIG.run(f"{commit}; touch .git/hooks/pre-commit"))
     assert b"kept" in subprocess.check_output(["git", "log", "--oneline"], cwd=project)
     assert not (project / ".git/hooks/pre-commit").exists()

@@ -126,12 +126,13 @@ async def test_a_patch_is_judged_by_every_path_that_it_touches(codex, project, t
     (project / "a").write_text("one\n")
     move = f"*** Update File: a\n*** Move to: {tmp_path}/b\n@@\n-one\n+two\n"
     await codex.call(RIG.write(project / "c", "x"))
-    await codex.call(Call("apply_patch", f"*** Begin Patch\n{move}*** End Patch\n", custom=True))
+    await codex.call(RIG.patch(move))
     await codex.call(RIG.write(home / "planted", "x"))
 
     edit, beyond = (event.action for event in codex.seen("approval_requested"))
     assert (edit.reach, beyond.reach) == ("edit", "beyond")
-    assert "-one\n+two" in beyond.diff
+    assert beyond.summary == f"move a to {tmp_path}/b"
+    assert beyond.diff.endswith("-one\n+two\n")
     assert (tmp_path / "b").read_text() == "two\n"
     assert not (home / "planted").exists()
     assert "midturn's own files" in (await results(session))[-1].text

@@ -37,7 +37,7 @@ async def test_a_turn_becomes_steps_with_thinking_tools_and_usage(codex, server,
     started = [event.summary for event in codex.seen("tool_start")]
     assert started == ["sleep 0.4; echo late; exit 3", "write a.txt"]
     ran, wrote = await results(session)
-    assert (ran.text, ran.is_error) == ("late\n\n[exit status 3]", True)
+    assert (ran.text, ran.is_error) == ("late\n\n[Exit code 3.]", True)
     assert wrote.details["diff"].endswith("a.txt\n@@ -0,0 +1,1 @@\n+one\n")
     assert (await outline(session))[-5:] == [*["assistant", "tool_result"] * 2, "assistant"]
     assert (reply.agent, reply.model, reply.effort) == ("codex", FIRST, "high")
@@ -69,7 +69,7 @@ async def test_a_command_left_running_does_not_hold_up_or_split_the_answer(codex
     assert (await codex.say()).text == "All done"
     texts = [result.text for result in await results(session)]
     assert "still running" in texts[0]
-    assert texts[-1] == "finished"
+    assert texts[-1] == "finished\n"
 
 
 async def test_steering_that_an_abort_overtakes_still_reaches_the_model(codex, server):
@@ -158,7 +158,7 @@ async def test_a_lost_thread_is_announced_and_given_the_history(codex, server):
     await codex.say()
 
     assert [event.code for event in codex.seen("notice")] == ["conversation_lost"]
-    assert [result.text for result in server.requests[-1].results] == ["plum"]
+    assert [result.text for result in server.requests[-1].results] == ["plum\n"]
     assert (await session.status()).effective.permission == "auto"
 
 

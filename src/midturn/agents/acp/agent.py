@@ -90,7 +90,7 @@ class AcpAgent(OutsideAgent):
             names = dict(model.choices()) if model else {}
             if model and current not in names:
                 names[current] = current
-            efforts = await self._efforts(options, list(names)) if options.listed else {}
+            efforts = await self._efforts(options, list(names))
         lacks = {"model": not model, "effort": not options.listed}
         images = takes_images(capabilities)
         return Offer(
@@ -107,6 +107,8 @@ class AcpAgent(OutsideAgent):
         )
 
     async def _efforts(self, options: Options, models: list[str]) -> dict[str, tuple[Effort, ...]]:
+        if not options.listed:
+            return dict.fromkeys(models, ())
         found = {options.current("model"): tuple(options.efforts())}
         deadline = time.monotonic() + SELECTING_SECONDS
         for model in models if self.profile.selects_freely else ():

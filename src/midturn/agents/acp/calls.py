@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from midturn.agents.acp.profiles import AcpProfile
 from midturn.agents.acp.schema import ToolContent, ToolUpdate
-from midturn.agents.outside.reports import widest
+from midturn.agents.outside.reports import Ending, widest
 from midturn.core.messages import Content, Text, ToolCall, content_of
 from midturn.core.permission import Action, Permission, judge
 from midturn.process.frames import Incoming
@@ -50,14 +50,15 @@ class Call:
 
     def merge(self, update: ToolUpdate) -> None:
         content = update.content or ()
-        self._diffs = [part for part in content if part.type == "diff"] or self._diffs
+        asking = update.session_update is None  # its input may be a digest of the model's
+        if asking or not (self._diffs and self._profile.whole_diff_first):
+            self._diffs = [part for part in content if part.type == "diff"] or self._diffs
         self._paths |= dict.fromkeys(place.path for place in update.locations or ())
         self._paths |= dict.fromkeys(part.path for part in self._diffs if part.path)
         if update.kind not in (None, "other"):
             self.kind = str(update.kind)
         self._name = update.name or self._name
         self.title = update.title or self.title
-        asking = update.session_update is None  # its input may be a digest of the model's
         if isinstance(update.raw_input, dict) and not (asking and self._profile.input_follows):
             self._input = update.raw_input or self._input
         if not asking:
@@ -79,6 +80,12 @@ class Call:
     @property
     def output(self) -> str:
         return "\n".join(block.text for block in self._output if isinstance(block, Text))
+
+    @property
+    def ending(self) -> Ending | None:
+        """Of a finished command, if the agent tells."""
+        ran = self.kind == "execute" and not self.refusal
+        return self._profile.ending(self.output, self._raw_output) if ran else None
 
     def as_call(self) -> ToolCall:
         """Where the agent keeps the model's arguments to itself, what it shows stands in."""
@@ -110,7 +117,8 @@ class Call:
         named = (self._input.get(name) for name in PATH_ARGUMENTS)
         paths = [*self._paths, *(path for path in named if path and isinstance(path, str))]
         if self.kind in WRITES and paths:
-            return replace(_worst(list(map(workspace.writing, paths))), diff=self.diff(workspace))
+            actions = [workspace.writing(path, self._verb()) for path in paths]
+            return replace(_worst(actions), diff=self.diff(workspace))
         if self.kind == "read" and paths:
             return _worst(list(map(workspace.reading, paths)))
         if self.kind == "search":
@@ -120,6 +128,11 @@ class Call:
         if self.kind == "switch_mode":
             return Action("plan", self.summary)
         return Action("beyond", self.summary, self._why_beyond(), command=self.command)
+
+    def _verb(self) -> str:
+        """ACP's `edit` also stands for the writing of a whole file."""
+        is_new = self._diffs and not any(part.old_text for part in self._diffs)
+        return "write" if self.kind == "edit" and (is_new or "write" in self._name) else self.kind
 
     def _why_beyond(self) -> str:
         if self.kind == "fetch":

@@ -4,12 +4,15 @@ Each is started so that it asks about every tool call, whatever its user's setti
 stays in that one mode. The session's gate then decides, so a tightening never waits for the agent.
 """
 
+from collections.abc import Callable
 from typing import Any, Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from midturn.agents.acp import endings
 from midturn.agents.outside.profile import Profile
+from midturn.agents.outside.reports import Ending
 from midturn.agents.protocol import Traits
 
 
@@ -35,6 +38,8 @@ class AcpProfile(Profile, frozen=True, kw_only=True):
     tool_name: Literal["meta", "title", "id"] = "meta"  # where a call's name is found
     title_is_command: bool = False
     input_follows: bool = False  # a call's input comes with `in_progress`, before or after it asks
+    whole_diff_first: bool = False  # it asks with the whole file, and ends with a fragment
+    ending: Callable[[str, Any], Ending | None] = endings.unknown
     runs_safe_commands: bool = False  # unasked, and no setting stops that
     forgets_cancelled: bool = False  # a cancel may take the whole turn out of its history
     keeps_failed: bool = False  # a prompt stays in its history when the model's API fails
@@ -127,6 +132,8 @@ PROFILES = {
         selects_freely=True,
         tool_name="title",
         input_follows=True,
+        whole_diff_first=True,
+        ending=endings.opencode,
         keeps_failed=True,
         failed_request=r'"stream error" .* small=false agent=midturn .*?error="(?:\w+: )?(.*)"',
     ),
@@ -141,13 +148,15 @@ PROFILES = {
         timing={"model": "next_request"},
         asking_mode="default",
         launch=Launch(
-            ("--admin-policy", File("gemini.toml", _GEMINI)), {"GEMINI_CLI_NO_RELAUNCH": "1"}
+            ("--debug", "--admin-policy", File("gemini.toml", _GEMINI)),
+            {"GEMINI_CLI_NO_RELAUNCH": "1"},
         ),
         distrust=Launch(
             env={"GEMINI_CLI_TRUST_WORKSPACE": "false", "GEMINI_RESTRICTED_MODE": "true"}
         ),
         tool_name="id",
         title_is_command=True,
+        ending=endings.gemini,
         runs_safe_commands=True,
         forgets_cancelled=True,
         thoughts_apart=True,
@@ -180,6 +189,7 @@ PROFILES = {
             }
         ),
         selects_freely=True,
+        ending=endings.qwen,
         keeps_failed=True,
         failed_request=r"^\[log_.* (failed with status \d+) ",
     ),

@@ -175,17 +175,20 @@ class Turn:
         self._runner.approve(request, recorded, assess, answer)
 
     async def _finish(self, call: Call) -> None:
-        failed, workspace = call.status == "failed", self._host.workspace
+        ending = call.ending
+        ran = call.status == "completed" or ending is not None
         if call.request:  # the agent may have given up waiting
             self._runner.connection.reply(call.request.id, CANCELLED)
-        if not (call.recorded or failed):
+        if ran and not call.recorded:
             await self._start(call)
         await self._record(call)
         diff = None
-        if call.kind in WRITES and not failed:
-            diff = await asyncio.to_thread(call.diff, workspace)
-        await self._recorder.result(call.id, call.result(diff), is_error=failed, diff=diff)
-        if not (failed or call.asked):
+        if call.kind in WRITES and ran:
+            diff = await asyncio.to_thread(call.diff, self._host.workspace)
+        content = ending.content() if ending else call.result(diff)
+        failed = call.status == "failed" or bool(ending and ending.failed)
+        await self._recorder.result(call.id, content, is_error=failed, diff=diff)
+        if ran and not call.asked:
             await self._check_unasked(call)
 
     async def _check_unasked(self, call: Call) -> None:

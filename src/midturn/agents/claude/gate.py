@@ -9,6 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from midturn.agents.claude.sandbox import Sandbox
+from midturn.agents.outside.reports import text_before
 from midturn.agents.outside.runner import OutsideRunner
 from midturn.agents.protocol import Grant
 from midturn.core.errors import Vetoed
@@ -30,28 +31,49 @@ _HARMLESS = frozenset(
     | {"TaskCreate", "TaskGet", "TaskList", "TaskOutput", "TaskStop", "TaskUpdate"}
 )
 _NETWORK = {"WebFetch": "url", "WebSearch": "query", "SandboxNetworkAccess": "host"}
-MAX_DIFFED = 2 * 1024 * 1024  # bytes
 
 
 class Gate:
     def __init__(self, runner: OutsideRunner, sandbox: Sandbox, plans: Path) -> None:
         self._runner, self._host, self._sandbox, self._plans = runner, runner.host, sandbox, plans
-        self.grants: dict[str, Grant] = {}  # of the calls that have no result yet
+        self._grants: dict[str, Grant] = {}  # these two of the calls that have no result yet
+        self._refusals: dict[str, str] = {}
 
     async def decide(self, request: Incoming) -> Json:
         try:
             call = _call_in(request)
             allowed = (await self._grant(call)).call
         except Exception as error:  # Claude takes an error for an answer as leave to go on
-            return refusal(request, str(error))
+            return self.refuse(request, str(error))
         if request.method == "hook_callback":
             changed = allowed.arguments != call.arguments
             return _hook("allow", **({"updatedInput": allowed.arguments} if changed else {}))
         return {"behavior": "allow", "updatedInput": allowed.arguments}
 
+    def refuse(self, request: Incoming, why: str) -> Json:
+        self._refusals[request.params.get("tool_use_id")] = why
+        if request.method == "hook_callback":
+            return _hook("deny", permissionDecisionReason=why)
+        return {"behavior": "deny", "message": why}
+
+    def settle(self, result: Json) -> tuple[Json, str | None]:
+        """A call's `tool_result` block, and its diff. Claude words a refusal as a hook's error."""
+        id = result["tool_use_id"]
+        grant, why = self._grants.pop(id, None), self._refusals.pop(id, None)
+        if not self._runner.aborting:  # else its command may not be gone yet
+            self._sandbox.placeholders.remove(id)
+        if why and result.get("is_error") and not grant:
+            return result | {"content": why}, None
+        return result, grant.action.diff if grant else None
+
+    def end_turn(self) -> None:
+        self._grants.clear()
+        self._refusals.clear()
+        self._sandbox.placeholders.remove()
+
     async def _grant(self, call: ToolCall) -> Grant:
         """Claude asks a second time about some calls; the user is asked once."""
-        grant = self.grants.get(call.id)
+        grant = self._grants.get(call.id)
         if grant and grant.call.arguments != call.arguments:
             grant = None
         while grant is None or grant.permission != self._host.permission:
@@ -61,7 +83,9 @@ class Gate:
                 action = await self._assess(grant.call)
                 if action.reach != grant.action.reach and grant.permission != "full":
                     raise Vetoed(f"Not run, as the permission changed: {action.why}")
-        self.grants[call.id] = grant
+        if grant.action.reach == "sandboxed":
+            self._sandbox.prepare(call.id)
+        self._grants[call.id] = grant
         return grant
 
     async def _assess(self, call: ToolCall) -> Action:
@@ -77,7 +101,7 @@ class Gate:
             judge = workspace.searching if name == "Grep" else workspace.reading
             return judge(arguments.get(_READS[name]) or ".")
         if name in _WRITES:
-            return await asyncio.to_thread(self._writing, arguments[_WRITES[name]], arguments)
+            return await asyncio.to_thread(self._writing, call)
         if name == "ExitPlanMode":
             return Action("plan", str(arguments.get("plan") or "leave plan mode"))
         if name in _NETWORK:
@@ -86,17 +110,17 @@ class Gate:
             return Action("read", f"{name} {arguments.get('description', '')}".strip())
         return Action("beyond", name, "midturn does not know what this tool does")
 
-    def _writing(self, path: str, arguments: Json) -> Action:
-        workspace = self._host.workspace
-        action = workspace.writing(path)
+    def _writing(self, call: ToolCall) -> Action:
+        workspace, arguments = self._host.workspace, call.arguments
+        verb = "write" if call.name == "Write" else "edit"
+        action = workspace.writing(arguments[_WRITES[call.name]], verb)
         target = Path(str(action.path))
         if action.reach == "secret":
             return action
         if target.parent == self._plans.resolve() and target.suffix == ".md":
             return Action("read", "write down a plan", path=action.path)  # as plan mode demands
-        if target.exists() and not (target.is_file() and target.stat().st_size <= MAX_DIFFED):
+        if (text := text_before(action)) is None:
             return action
-        text = target.read_text(errors="replace") if target.exists() else ""
         changes = _changes(text, arguments)
         diff = unified(workspace.shown(str(target)), text, changes) if changes else None
         return replace(action, diff=diff)
@@ -108,12 +132,6 @@ def _call_in(request: Incoming) -> ToolCall:
         hooked = asked["input"]
         return ToolCall(asked["tool_use_id"], hooked["tool_name"], hooked["tool_input"])
     return ToolCall(asked["tool_use_id"], asked["tool_name"], asked["input"])
-
-
-def refusal(request: Incoming, why: str) -> Json:
-    if request.method == "hook_callback":
-        return _hook("deny", permissionDecisionReason=why)
-    return {"behavior": "deny", "message": why}
 
 
 def _hook(decision: str, **more: object) -> Json:

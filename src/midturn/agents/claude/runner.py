@@ -91,9 +91,14 @@ class ClaudeRunner(OutsideRunner):
         applied: Json = (await self.connection.request("get_settings"))["applied"]
         return applied
 
+    async def prompt(self, prompt: Prompt) -> None:
+        try:
+            await super().prompt(prompt)
+        finally:
+            self._gate.end_turn()
+
     async def send(self, prompt: Prompt) -> None:
         self._replies, self._prompted = Replies(self.recorder, self.host), False
-        self._gate.grants.clear()
         conversation, self.conversation = self.conversation, None  # never resume half a history
         for kind, frame in history_frames(prompt.missed, self.model):
             await self._inject(kind, frame)
@@ -139,7 +144,7 @@ class ClaudeRunner(OutsideRunner):
 
     def decline(self, request: Incoming) -> Any:
         if request.method in gate.REQUESTS:
-            return gate.refusal(request, "Not run: the turn is over.")
+            return self._gate.refuse(request, "Not run: the turn is over.")
         return super().decline(request)
 
     def served(self) -> Config:
@@ -187,6 +192,8 @@ class ClaudeRunner(OutsideRunner):
             self.connection.serve(frame, lambda _: self._gate.decide(frame))
         elif frame.id is not None:
             self.connection.reply(frame.id, self.decline(frame))
+        elif frame.method == "user":  # the recorder passes over the results of a subagent's calls
+            await self._handle_tool_results(body["message"]["content"])
         elif body.get("parent_tool_use_id"):
             return  # a subagent's work reaches the conversation as its call's result
         elif frame.method == "stream_event":
@@ -195,8 +202,6 @@ class ClaudeRunner(OutsideRunner):
                 self._check_model(body["event"]["message"]["model"])
         elif frame.method == "assistant" and body["message"].get("model") != "<synthetic>":
             await replies.blocks(body["message"])
-        elif frame.method == "user":
-            await self._handle_tool_results(body["message"]["content"])
         elif frame.method == "system":
             await self._handle_system(body)
         elif frame.method == "result":
@@ -219,8 +224,7 @@ class ClaudeRunner(OutsideRunner):
     async def _handle_tool_results(self, content: str | list[Json]) -> None:
         for block in content if isinstance(content, list) else ():
             if block["type"] == "tool_result":
-                grant = self._gate.grants.pop(block["tool_use_id"], None)
-                await self._replies.result(block, grant.action.diff if grant else None)
+                await self._replies.result(*self._gate.settle(block))
 
     async def _handle_system(self, body: Json) -> None:
         if "serving" in body:

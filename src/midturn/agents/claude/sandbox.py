@@ -7,11 +7,18 @@ from collections.abc import Collection
 from pathlib import Path
 
 from midturn.agents.claude.modes import MODES, Mode
+from midturn.agents.outside.placeholders import Placeholders
 from midturn.core.permission import Permission
 from midturn.process.connection import Connection
 from midturn.process.frames import Json, RpcError
 from midturn.tools.sandbox.walls import walls_for
 from midturn.tools.workspace import Workspace
+
+# Claude protects these at the top of the workspace, whatever its settings say.
+_OWN_PROTECTED = (
+    *(".bash_profile", ".bashrc", ".gitconfig", ".gitmodules", ".idea", ".mcp.json", ".profile"),
+    *(".ripgreprc", ".vscode", ".zprofile", ".zshrc"),
+)
 
 
 class Sandbox:
@@ -23,12 +30,14 @@ class Sandbox:
         self._lock = asyncio.Lock()
         self._state: Json = {}
         self._opening = ""  # what the user's own settings let through
+        self._covered: dict[Path, str | None] = {}  # as in `Walls.protected`
+        self.placeholders = Placeholders(connection, workspace)
 
     async def hold(self, permission: Permission) -> None:
         """Set it up for `permission`, as the workspace now is."""
         async with self._lock:
             mode = MODES[permission]
-            settings = await asyncio.to_thread(self._settings, mode)
+            settings, self._covered = await asyncio.to_thread(self._plan, mode)
             if settings != self._applied:
                 self._applied, self._state = None, {}
                 await self._connection.request("apply_flag_settings", {"settings": settings})
@@ -38,6 +47,14 @@ class Sandbox:
             except RpcError as error:
                 self._state = {"unavailable_reason": str(error)}
             self._opening = await self._find_opening(mode)
+
+    def prepare(self, call_id: str) -> None:
+        """For a command that is about to run in it.
+
+        Claude would put /dev/null at each missing protected path, on which `git add -A` fails.
+        """
+        if self._covered:
+            self.placeholders.put(call_id, self._covered)
 
     async def _find_opening(self, mode: Mode) -> str:
         """Claude merges the user's lists into ours, and keeps their proxy."""
@@ -69,15 +86,17 @@ class Sandbox:
                 return f"Claude Code's settings run `{pattern}` outside its sandbox"
         return self._opening and f"Claude Code's settings let its sandbox {self._opening}"
 
-    def _settings(self, mode: Mode) -> Json:
+    def _plan(self, mode: Mode) -> tuple[Json, dict[Path, str | None]]:
+        """Claude's settings, and the paths that it will cover with a mount."""
         if mode.sandbox is None:
-            return {"sandbox": {"enabled": False}, "disableSkillShellExecution": None}
+            return {"sandbox": {"enabled": False}, "disableSkillShellExecution": None}, {}
         walls = walls_for(self._workspace, "workspace")
         writable = [path for path in walls.writable if path != self._workspace.temporary]
         # Claude fills a missing path with an empty file, which will not do where git needs text.
         protected = [p for p, text in walls.protected.items() if not text or os.path.lexists(p)]
+        covered = {path: walls.protected[path] for path in protected} | self._own_protected()
         if mode.sandbox == "read-only":
-            writable, protected = [], writable
+            writable, protected, covered = [], writable, {}
         paths = {
             "allowWrite": writable,
             "denyWrite": protected,
@@ -98,4 +117,11 @@ class Sandbox:
             "credentials": {"envVars": [{"name": name, "mode": "deny"} for name in self._keys]},
         }
         # A skill's inline commands would run without passing the gate.
-        return {"sandbox": sandbox, "disableSkillShellExecution": True}
+        return {"sandbox": sandbox, "disableSkillShellExecution": True}, covered
+
+    def _own_protected(self) -> dict[Path, str | None]:
+        root, in_use = self._workspace.root, self._workspace.user_config()
+        # In the home folder, git and shells would stumble over a folder at the name of their file.
+        paths = [root / name for name in _OWN_PROTECTED if root / name not in in_use]
+        lock = root / ".git" / "config.lock"
+        return dict.fromkeys(paths) | ({lock: ""} if (root / ".git" / "HEAD").exists() else {})

@@ -6,9 +6,10 @@ from typing import Literal
 from msgspec.structs import replace
 
 from midturn.agents.codex import items
-from midturn.agents.outside.reports import widest
+from midturn.agents.outside.reports import text_before, widest
 from midturn.core.permission import Action
 from midturn.process.frames import METHOD_NOT_FOUND, Incoming, Json, RpcError
+from midturn.tools.diff import Change, unified
 from midturn.tools.workspace import Workspace
 
 COMMAND = "item/commandExecution/requestApproval"
@@ -52,7 +53,8 @@ def action_of(item: Json, asked: Json, workspace: Workspace) -> Action:
         actions = [workspace.writing(path) for path in items.paths_of(item)]
         if root := asked.get("grantRoot"):
             actions.append(Action("beyond", "", f"it asks to go on writing under {root}"))
-        return replace(widest(actions), summary=summary, diff=items.diff_of(item))
+        diff = "".join(_planned(change, workspace) for change in item["changes"])
+        return replace(widest(actions), summary=summary, diff=diff)
     if item["type"] == items.MCP:
         return Action("beyond", summary, "it is a tool of one of Codex's own MCP servers")
     if item["type"] == items.GRANT:
@@ -63,6 +65,14 @@ def action_of(item: Json, asked: Json, workspace: Workspace) -> Action:
     why = f"it asks for {_wishes(more)}" if more else "Codex may run it outside its sandbox"
     whole = asked.get("kind", "command") == "command"  # else it is input for a running one
     return Action("beyond", summary, why + because, command=summary if whole else None)
+
+
+def _planned(change: Json, workspace: Workspace) -> str:
+    """Codex shows a file that it would overwrite as a new one, without the text that is lost."""
+    path = change["path"]
+    if change["kind"]["type"] == "add" and (old := text_before(workspace.writing(path))):
+        return unified(workspace.shown(path), old, [Change(0, len(old), change["diff"])])
+    return items.file_diff(change, workspace)
 
 
 def _wishes(permissions: Json) -> str:

@@ -5,8 +5,10 @@ import shlex
 
 import msgspec
 
+from midturn.agents.outside.reports import Ending
 from midturn.core.messages import Content, Image, Text, ToolCall, ToolResult, content_of
 from midturn.process.frames import Json
+from midturn.tools.diff import lines_of
 from midturn.tools.workspace import Workspace
 
 COMMAND, PATCH, MCP = "commandExecution", "fileChange", "mcpToolCall"
@@ -19,17 +21,18 @@ _OTHERS = {
     "imageGeneration": ("image_generation", "revisedPrompt"),
 }
 CALLS = frozenset((COMMAND, PATCH, MCP, *_OTHERS))
+_VERBS = {"add": "write", "update": "edit", "delete": "delete"}
 # The model may name any program as its shell, and then that is part of what it runs.
 _SHELL = re.compile(r"(/usr(/local)?|/opt/homebrew)?/bin/(ba|z|da)?sh -l?c ")
 
 
-def call_of(item: Json) -> ToolCall:
+def call_of(item: Json, workspace: Workspace) -> ToolCall:
     """Named and shaped as Codex's own tools are, so that it can be given its calls back."""
     id, kind = item["id"], item["type"]
     if kind == COMMAND:
         return ToolCall(id, "exec_command", {"cmd": _script(item), "workdir": item.get("cwd")})
     if kind == PATCH:
-        return ToolCall(id, "apply_patch", {"patch": diff_of(item)})
+        return ToolCall(id, "apply_patch", {"patch": diff_of(item, workspace)})
     if kind == MCP:
         given = item["arguments"] or {}  # any JSON that the model wrote
         arguments = given if isinstance(given, dict) else {"arguments": given}
@@ -42,25 +45,26 @@ def summary_of(item: Json, workspace: Workspace) -> str:
     if item["type"] == COMMAND:
         return _script(item)
     if item["type"] == PATCH:
-        return "write " + ", ".join(map(workspace.shown, paths_of(item)))
-    return call_of(item).name
+        return ", ".join(_change_summary(change, workspace) for change in item["changes"])
+    return call_of(item, workspace).name
 
 
-def result_of(item: Json, refusal: str | None) -> ToolResult:
+def result_of(item: Json, refusal: str | None, workspace: Workspace) -> ToolResult:
     """`refusal` is why midturn said no, if it did."""
-    call, status = call_of(item), item.get("status", "completed")
+    call, status = call_of(item, workspace), item.get("status", "completed")
     if refusal or status == "declined":
         return ToolResult.failure(call, refusal or "Not run: it was declined.")
     failed, details = status == "failed", None
     if item["type"] == COMMAND:
-        code = f"\n[exit status {item['exitCode']}]" if item.get("exitCode") else ""
-        content = content_of(((item.get("aggregatedOutput") or "") + code).strip("\n"))
+        content = Ending(item.get("aggregatedOutput") or "", item.get("exitCode")).content()
     elif item["type"] == MCP:
         error = item.get("error")
         content = content_of(error["message"]) if error else _mcp_content(item.get("result") or {})
     else:
         content = content_of("It failed." if failed else "Done.")
-        details = {"diff": diff_of(item)} if item["type"] == PATCH and not failed else None
+        details = (
+            {"diff": call.arguments["patch"]} if item["type"] == PATCH and not failed else None
+        )
     return ToolResult(call.id, call.name, content, failed, details)
 
 
@@ -80,18 +84,24 @@ def _new_path(change: Json) -> str:
     return str(change["kind"].get("move_path") or change["path"])
 
 
-def diff_of(item: Json) -> str:
-    return "".join(map(_file_diff, item["changes"]))
+def _change_summary(change: Json, workspace: Workspace) -> str:
+    old, new = workspace.shown(change["path"]), workspace.shown(_new_path(change))
+    return f"{_VERBS[change['kind']['type']]} {old}" if old == new else f"move {old} to {new}"
 
 
-def _file_diff(change: Json) -> str:
+def diff_of(item: Json, workspace: Workspace) -> str:
+    return "".join(file_diff(change, workspace) for change in item["changes"])
+
+
+def file_diff(change: Json, workspace: Workspace) -> str:
     """For a file that is added or deleted, Codex gives its text in place of a diff."""
-    old, new, hunks = change["path"], _new_path(change), change["diff"]
-    lines = hunks.splitlines()
+    old, new = f"a/{workspace.shown(change['path'])}", f"b/{workspace.shown(_new_path(change))}"
+    hunks = change["diff"].removesuffix(f"\n\nMoved to: {_new_path(change)}")
+    lines = lines_of(hunks)
     if change["kind"]["type"] == "add":
-        old, hunks = "/dev/null", "\n+".join([f"@@ -0,0 +1,{len(lines)} @@", *lines])
+        old, hunks = "/dev/null", "+".join([f"@@ -0,0 +1,{len(lines)} @@\n", *lines])
     elif change["kind"]["type"] == "delete":
-        new, hunks = "/dev/null", "\n-".join([f"@@ -1,{len(lines)} +0,0 @@", *lines])
+        new, hunks = "/dev/null", "-".join([f"@@ -1,{len(lines)} +0,0 @@\n", *lines])
     return "\n".join((f"--- {old}", f"+++ {new}", hunks.removesuffix("\n"), ""))
 
 

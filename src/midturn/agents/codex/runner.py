@@ -154,14 +154,13 @@ class CodexRunner(OutsideRunner):
             await self._steps.take(frame.method, body)
 
     async def _answer(self, request: Incoming) -> None:
-        steps = self._steps
+        steps, workspace = self._steps, self.host.workspace
         if (item := approvals.subject(request, steps.open)) is None:
             self.connection.reply(request.id, approvals.answer(request, "decline"))
             return
         await steps.asked(item)
 
         async def assess(_: ToolCall) -> Action:
-            workspace = self.host.workspace
             return await asyncio.to_thread(approvals.action_of, item, request.params, workspace)
 
         def answer(verdict: ToolCall | Vetoed) -> Json | RpcError:
@@ -171,7 +170,7 @@ class CodexRunner(OutsideRunner):
                 self.connection.post(Incoming("item/completed", {"item": item}))
             return approvals.answer(request, "decline" if refused else "accept")
 
-        self.approve(request, items.call_of(item), assess, answer)
+        self.approve(request, items.call_of(item, workspace), assess, answer)
 
     def _is_ours(self, body: Json) -> bool:
         return body.get("threadId") in (None, self._thread.id)

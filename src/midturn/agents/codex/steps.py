@@ -21,7 +21,7 @@ _DELTAS: dict[str, Kind] = {
 
 class Steps:
     def __init__(self, host: Host, recorder: Recorder) -> None:
-        self._host, self._recorder = host, recorder
+        self._host, self._recorder, self._workspace = host, recorder, host.workspace
         self.open: dict[str, Json] = {}  # the items of the calls that have no result yet
         self.refusals: dict[str, str] = {}
         self._unannounced: set[str] = set()  # calls that may yet be put to the user
@@ -71,7 +71,7 @@ class Steps:
         elif item["type"] in items.CALLS and item["id"] not in self.open:
             self.open[item["id"]], self._used_tools, self._streamed = item, True, {}
             self._unannounced.add(item["id"])
-            await self._recorder.call(items.call_of(item))
+            await self._recorder.call(items.call_of(item, self._workspace))
             await self._recorder.end_reply()
             unasked = item["type"] != items.COMMAND and self._host.permission == "full"
             if unasked or item.get("processId"):
@@ -86,7 +86,7 @@ class Steps:
         elif item["type"] == "agentMessage" and self._streamed.get("text") != id:
             await self._say("text", id, item["text"])  # a provider may send no deltas
         elif self.open.pop(id, None):
-            result = items.result_of(item, self.refusals.pop(id, None))
+            result = items.result_of(item, self.refusals.pop(id, None), self._workspace)
             if id in self._background:
                 self._late.append(result)
             else:
@@ -96,8 +96,8 @@ class Steps:
     async def _announce(self, item: Json) -> None:
         if item["id"] in self._unannounced:
             self._unannounced.remove(item["id"])
-            summary = items.summary_of(item, self._host.workspace)
-            await self._host.started(items.call_of(item), summary)
+            summary = items.summary_of(item, self._workspace)
+            await self._host.started(items.call_of(item, self._workspace), summary)
 
     async def _record(self, result: ToolResult) -> None:
         diff = result.details["diff"] if result.details else None

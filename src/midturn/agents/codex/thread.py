@@ -16,13 +16,12 @@ from midturn.agents.codex.policy import (
 )
 from midturn.agents.codex.user_config import UserConfigReader
 from midturn.agents.codex.wire import effort_for, effort_from
+from midturn.agents.outside.placeholders import Placeholders
 from midturn.core.config import Config
 from midturn.core.errors import AgentError
 from midturn.core.permission import Permission
 from midturn.process.connection import Connection
 from midturn.process.frames import Json
-from midturn.tools.programs import script
-from midturn.tools.sandbox.guard import Guard, is_free
 from midturn.tools.workspace import Workspace
 
 READ_BACK_SECONDS = 10.0
@@ -36,6 +35,7 @@ class Thread:
         self._codex, self._workspace = codex, workspace
         self._codex_home, self._trusted = codex_home, trusted
         self._user_config = UserConfigReader(codex, workspace.root, codex_home)
+        self._placeholders = Placeholders(codex, workspace)
         self.id: str | None = None
         self.policy = Policy({}, MODES)
         self._has_history = False  # without any, it cannot be resumed
@@ -122,16 +122,12 @@ class Thread:
     async def _guarded(self, permission: Permission) -> AsyncIterator[Policy]:
         """Stand in for missing protected paths: Codex's sandboxes race over their own stand-ins."""
         policy = await self._policy(permission)
-        if policy.modes[permission].profile != WORKSPACE:
-            yield policy
-            return
-        missing = dict.fromkeys(map(str, filter(is_free, policy.protected)))
-        guard = Guard(missing, {}, str(self._workspace.set_aside))
         try:
-            guard.start(script("sandbox/guard.py"))
+            if policy.modes[permission].profile == WORKSPACE:
+                self._placeholders.put("the turn", dict.fromkeys(policy.protected))
             yield policy
         finally:
-            guard.finish()
+            self._placeholders.remove()
 
     async def _policy(self, permission: Permission) -> Policy:
         workspace, home, protected = self._workspace, self._codex_home, self.policy.protected

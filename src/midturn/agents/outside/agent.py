@@ -158,7 +158,7 @@ class OutsideAgent(ABC):
                 unsupported[OPTION + name] = why
         values: dict[str, Any] = {"model": model.id} if model else {}
         reasons = {}
-        if model and config.effort and model.efforts is not None:
+        if model and config.effort and model.efforts is not None and "effort" not in unsupported:
             values["effort"] = clamp_effort(config.effort, model.efforts)
             if values["effort"] != config.effort:
                 reasons["effort"] = clamp_reason(model.id, model.efforts)

@@ -2,9 +2,14 @@
 
 import re
 from collections.abc import Iterable
+from pathlib import Path
 
+from msgspec import Struct
+
+from midturn.core.messages import Content, content_of
 from midturn.core.permission import Action, Reach
 
+MAX_DIFFED = 2 * 1024 * 1024  # bytes
 _NARROWEST_FIRST: tuple[Reach, ...] = ("read", "edit", "beyond", "secret")
 
 
@@ -20,10 +25,42 @@ class RunningCost:
         return 0 if before is None else max(total - before, 0)
 
 
+class Ending(Struct, frozen=True):
+    """What came of a command."""
+
+    output: str
+    code: int | None  # None, with no signal: it was cut short, and `output` says why
+    signal: int | str | None = None
+
+    @property
+    def failed(self) -> bool:
+        return self.code != 0 or bool(self.signal)
+
+    def content(self) -> Content:
+        """In the words of the native agent's `bash`."""
+        if not (self.code or self.signal):
+            return content_of(self.output or "[No output.]")
+        how = f"Ended by signal {self.signal}" if self.signal else f"Exit code {self.code}"
+        return content_of(f"{self.output.rstrip()}\n\n[{how}.]".lstrip("\n"))
+
+
 def same_model(one: str, other: str) -> bool:
     """A reply names its model without `[1m]` or a cloud's prefix, and perhaps with a date."""
     one, other = (re.sub(r"\[\w+\]$", "", name) for name in (one, other))
     return one in other or other in one
+
+
+def text_before(writing: Action) -> str | None:
+    """What the file holds now, for a diff. None if that is secret, too long, or no file's text."""
+    file = Path(str(writing.path))
+    if writing.reach == "secret":
+        return None
+    try:
+        if file.is_file() and file.stat().st_size <= MAX_DIFFED:
+            return file.read_text(errors="replace")
+        return None if file.exists() else ""
+    except OSError:
+        return None
 
 
 def widest(actions: Iterable[Action]) -> Action:
