@@ -36,3 +36,9 @@ async def test_a_deletion_that_fails_leaves_the_session_to_others(runtime, sessi
     with pytest.raises(midturn.StoreError):
         await runtime.delete(session.id)
     assert not (await runtime.status(session.id)).owned
+
+
+async def test_a_store_can_be_given_as_a_path(home, project, tmp_path):
+    async with midturn.open(store=tmp_path / "own.db") as runtime:
+        await runtime.create(project, model="anthro/alpha")
+    assert (tmp_path / "own.db").exists()

@@ -211,7 +211,7 @@ async def test_the_title_is_the_first_paragraph_of_the_first_prompt(session):
 
 
 async def test_a_path_in_place_of_an_image_is_refused_and_not_stored(session):
-    with pytest.raises(midturn.InvalidInput, match=r"midturn\.Image"):
+    with pytest.raises(midturn.InvalidInput, match="each of images must be Image, not str"):
         await session.prompt("Look", images=["shot.png"])
     assert await outline(session) == ["config"]
 

@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Self
 import msgspec
 from msgspec import Struct
 
+from midturn.core.arguments import require
 from midturn.core.config import Config
 from midturn.core.entries import Entry
 from midturn.core.messages import CustomMessage, Image, Message, ToolCall, ToolResult
@@ -25,6 +26,8 @@ class Hook(Struct, frozen=True, kw_only=True):
     id: str = ""  # set by the session; the same for the same occasion, also after a crash
 
     def replace(self, **changes: Any) -> Self:
+        for name, value in changes.items():
+            require(name, value, type(self).__annotations__.get(name, Any))
         return msgspec.structs.replace(self, **changes)
 
 

@@ -99,10 +99,10 @@ def one_of(what: str, value: object, choices: Sequence[T]) -> T:
     raise InvalidInput.unknown(what, value, choices)
 
 
-def storable(what: str, value: Any) -> Any:
-    """`value` as it will read back from the store."""
+def storable(what: str, value: Any, shape: Any = Any) -> Any:
+    """`value` as it will read back from the store. One that would not must never get there."""
     try:
-        return msgspec.json.decode(msgspec.json.encode(value))
+        return msgspec.json.decode(msgspec.json.encode(value), type=shape)
     except (TypeError, ValueError, OverflowError, RecursionError, msgspec.MsgspecError) as error:
         raise InvalidInput(f"{what} cannot be stored as JSON: {error}") from None
 

@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from midturn.core.arguments import checked_methods
 from midturn.core.config import NATIVE
 from midturn.core.entries import Entry
 from midturn.core.errors import InvalidInput
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from midturn.session.local import LocalSession
 
 
+@checked_methods
 class LocalRuntime(Runtime):
     def __init__(
         self, store: Store, home: Home, environ: Mapping[str, str], limits: Limits

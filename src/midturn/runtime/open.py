@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+from midturn.core.arguments import checked
 from midturn.runtime.limits import MAX_PROCESSES, MAX_SESSIONS, Limits
 from midturn.runtime.local import LocalRuntime
 from midturn.session.tasks import uninterrupted
@@ -13,10 +14,11 @@ from midturn.store.open import open_store
 
 
 @asynccontextmanager
+@checked
 async def open_runtime(
     *,
     home: str | os.PathLike[str] | None = None,
-    store: str | None = None,
+    store: str | os.PathLike[str] | None = None,
     environ: Mapping[str, str] | None = None,
     brief: bool = False,
     max_sessions: int = MAX_SESSIONS,
@@ -29,7 +31,7 @@ async def open_runtime(
     """
     environ = dict(os.environ if environ is None else environ)
     folders = Home.find(environ) if home is None else Home.at(Path(home))
-    opened = await open_store(store or environ.get("MIDTURN_STORE"), folders)
+    opened = await open_store(os.fspath(store) if store else environ.get("MIDTURN_STORE"), folders)
     runtime = LocalRuntime(opened, folders, environ, Limits(max_sessions, max_processes, brief))
     try:
         yield runtime

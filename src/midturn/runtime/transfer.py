@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal, get_args
 
 from msgspec import Struct
 
+from midturn.core.arguments import checked
 from midturn.core.errors import Conflict, InvalidInput, LimitReached
 from midturn.core.patch import one_of
 from midturn.core.status import Status
@@ -28,6 +29,7 @@ class Imported(Struct, frozen=True):
     notices: list[str]  # how the session differs from what the file asked for
 
 
+@checked
 async def import_session(
     runtime: Runtime,
     file: str | os.PathLike[str],
@@ -61,6 +63,7 @@ async def import_session(
     return Imported(status, len(read.entries), read.problems, notices)
 
 
+@checked
 async def export_session(runtime: Runtime, session: str, format: Format = "jsonl") -> str:
     """The whole tree as JSONL, or the active branch as Markdown. The session may be running."""
     return "".join([piece async for piece in exported(runtime, session, format)])

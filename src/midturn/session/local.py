@@ -15,6 +15,7 @@ from typing import Any, Literal, get_args
 
 import msgspec
 
+from midturn.core.arguments import checked_methods
 from midturn.core.config import At
 from midturn.core.context import CONFIG_NOTE
 from midturn.core.entries import CustomEntry, Entry, LabelEntry, MessageEntry
@@ -42,6 +43,7 @@ from midturn.settings.schema import McpSettings
 from midturn.tools.base import Tool
 
 
+@checked_methods
 class LocalSession(Session):
     """Beyond `Session`, it takes what lives in this process: hooks, tools and resources."""
 

@@ -11,6 +11,7 @@ from midturn.core.errors import Conflict, InvalidInput, MidturnError, NotOwner, 
 from midturn.core.events import Event, MessageEnd, Queued, TurnEnd, TurnStart
 from midturn.core.hooks import InputHook
 from midturn.core.messages import AssistantMessage, Image, Message, UserMessage, content_of
+from midturn.core.patch import storable
 from midturn.core.state import Phase
 from midturn.core.status import PREVIEW_LENGTH
 from midturn.session.interface import Mode, Turn
@@ -39,13 +40,10 @@ class Turns:
         hook = await self._parts.hooks.run(
             InputHook(text, tuple(images)), state.active.agent, f"{state.id}/{state.seq}"
         )
-        if not all(isinstance(image, Image) for image in hook.images):
-            raise InvalidInput("an image must be a midturn.Image(data in base64, media_type)")
-        if not hook.text.strip() and not hook.images:
+        images = [storable("an image", image, Image) for image in hook.images]
+        if not hook.text.strip() and not images:
             raise InvalidInput("the prompt is empty")
-        return await uninterrupted(
-            self._accept(UserMessage(content_of(hook.text, hook.images)), mode)
-        )
+        return await uninterrupted(self._accept(UserMessage(content_of(hook.text, images)), mode))
 
     async def occupy(self, phase: Phase, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
         """Do `work`, which needs an idle session. Changes made meanwhile are placed after it."""

@@ -8,7 +8,8 @@ from midturn.core.entries import MessageEntry
 from midturn.core.errors import AgentError, InvalidInput, Vetoed
 from midturn.core.events import Notice, TurnEnd
 from midturn.core.hooks import BeforeTurnHook
-from midturn.core.messages import AssistantMessage
+from midturn.core.messages import AssistantMessage, CustomMessage
+from midturn.core.patch import storable
 from midturn.core.state import AgentMemory
 from midturn.session.change.delivery import Delivery
 from midturn.session.parts import Parts
@@ -57,11 +58,12 @@ class Work:
         if hook.system_prompt is not None and not kit.agent(config.agent).traits.stateless:
             raise InvalidInput(f"a before_turn hook cannot replace {config.agent}'s system prompt")
         parts.host.system_prompt = hook.system_prompt
+        messages = [storable("a hook's message", each, CustomMessage) for each in hook.messages]
         notices, kit.notices = kit.notices, []
         async with journal.edit() as draft:
             for text in notices:
                 draft.emit(Notice("setup", text))
-            for message in hook.messages:
+            for message in messages:
                 draft.place(MessageEntry(message))
 
     async def _attempt(self) -> bool:

@@ -8,7 +8,7 @@ import pytest
 import midturn
 from midturn.testing import Call, Failure, Hold, Reply
 from tests.support.daemons import serving
-from tests.support.sessions import ask, outline, stored_events, until
+from tests.support.sessions import WRITE, ask, outline, stored_events, until
 
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAA"
 PIXEL += "DUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
@@ -200,3 +200,37 @@ async def test_a_hook_is_never_ignored_wherever_the_session_runs(server, session
     session.on("input", lambda event: event.replace(text="hooked"))
     await ask(session)
     assert server.requests[0].text == "hooked"
+
+
+async def test_an_argument_of_the_wrong_type_is_named_and_changes_nothing(
+    server, runtime, session, project
+):
+    await session.reconfigure(permission="ask")
+    server.script(Reply(calls=[WRITE]))
+    await session.prompt("go")
+    asked = await until(session, "approval_requested")
+    before = await session.status()
+    mistakes = {
+        "session must be str, not .*Session; give its id": lambda: runtime.resume(session),
+        "session must be str, not Status; give its id": lambda: runtime.delete(before),
+        "session must be str, not None$": lambda: midturn.export_session(runtime, None),
+        "cwd must be str or PathLike, not None": lambda: runtime.create(None),
+        "policy must be Mapping or None, not str": lambda: runtime.create(project, policy="all"),
+        "limit must be int, not str": lambda: runtime.sessions(limit="5"),
+        "file must be str or PathLike, not None": lambda: midturn.import_session(runtime, None),
+        "text must be str, not None": lambda: session.prompt(None),
+        "images must be Sequence, not str": lambda: session.prompt("see", images="a.png"),
+        "text must be str, not dict": lambda: session.append({"text": "note"}),
+        "patch must be Mapping or None, not str": lambda: session.reconfigure("effort=low"),
+        "allow must be bool, not str": lambda: session.approve(asked.id, "no"),
+        "approval must be str, not ApprovalRequested; give": lambda: session.approve(asked),
+        "command must be str, not list": lambda: session.shell(["ls", "-l"]),
+        "entry must be str or None, not int": lambda: session.fork(1),
+        "server must be McpSettings or None, not dict": lambda: session.set_mcp("a", {"url": ""}),
+        "after must be int or None, not str": lambda: anext(session.events(after="0")),
+        "observer must be Callable, not list": lambda: session.subscribe([]),
+    }
+    for cause, mistake in mistakes.items():
+        with pytest.raises(midturn.InvalidInput, match=cause):
+            await mistake()
+    assert await session.status() == before

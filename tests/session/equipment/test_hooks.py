@@ -219,3 +219,35 @@ async def test_a_stored_tool_that_the_host_gives_again_is_no_notice(runtime, ses
     session.subscribe(lambda event: heard.append(event.type))
     await ask(session)
     assert server.requests[0].tools == ["mine"] and "notice" not in heard
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "cause"),
+    [
+        ("input", {"text": None}, "text must be str, not None"),
+        ("input", {"images": [midturn.Image(5, "image/png")]}, "an image cannot be stored"),
+        ("before_turn", {"messages": ["Remember"]}, "each of messages must be CustomMessage"),
+        ("before_turn", {"messages": [CustomMessage("Remember")]}, "message cannot be stored"),
+        ("context", {"messages": [{"role": "user"}]}, "each of messages must be .*, not dict"),
+        ("tool_result", {"result": "hidden"}, "result must be ToolResult, not str"),
+    ],
+)
+async def test_an_answer_of_the_wrong_shape_is_named_and_spoils_nothing(
+    session, server, name, changes, cause
+):
+    remove = session.on(name, lambda event: event.replace(**changes))
+    server.script(Reply(calls=[LS]))
+    with pytest.raises(midturn.MidturnError, match=cause):
+        await ask(session)
+    remove()
+    await ask(session)
+    assert (await outline(session))[-1] == "assistant"
+
+
+async def test_what_is_registered_is_checked_at_once(session):
+    with pytest.raises(midturn.InvalidInput, match="handler must be Callable, not None"):
+        session.on("input", None)
+    with pytest.raises(midturn.InvalidInput, match="agents must be Collection or None, not str"):
+        session.on("input", print, agents="native")
+    with pytest.raises(midturn.InvalidInput, match="a function or a Tool, not dict"):
+        session.add_tool({"name": "mine"})

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from urllib.parse import urlsplit
 
+from midturn.core.arguments import checked
 from midturn.core.errors import InvalidInput
 from midturn.providers.http import LOOPBACK
 from midturn.server.client.runtime import RemoteRuntime
@@ -15,6 +16,7 @@ from midturn.settings.token import read_token
 
 
 @asynccontextmanager
+@checked
 async def connect(url: str, token: str | None = None) -> AsyncIterator[RemoteRuntime]:
     """Use the sessions of a daemon. Leaving the block leaves them running.
 

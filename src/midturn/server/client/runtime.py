@@ -11,6 +11,7 @@ from urllib.parse import quote, urlencode
 
 import msgspec
 
+from midturn.core.arguments import checked_methods
 from midturn.core.config import NATIVE
 from midturn.core.entries import Entry
 from midturn.core.errors import (
@@ -39,6 +40,7 @@ SILENCE_SECONDS = routes.HEARTBEAT_SECONDS + 2
 GATEWAY_FAULTS = (502, 503, 504)
 
 
+@checked_methods
 class RemoteRuntime(Runtime):
     """`address` is a URL or `unix:PATH`.
 

@@ -6,6 +6,7 @@ from contextlib import aclosing
 from functools import partial
 from typing import Any, Literal, NoReturn, TypeVar
 
+from midturn.core.arguments import checked_methods
 from midturn.core.config import At
 from midturn.core.entries import Entry, new_id
 from midturn.core.errors import InvalidInput, NotOwner, error_from
@@ -30,6 +31,7 @@ def keyed(route: Route[A], body: Any = None, query: Any = None, **path: str) -> 
     return Call(route, path, body, query, None if route.effect == "none" else new_id() + new_id())
 
 
+@checked_methods
 class RemoteSession(Session):
     """`tasks` are those that `runtime` cancels when it closes."""
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import msgspec
 
+from midturn.core.arguments import checked_methods
 from midturn.core.errors import HookError, InvalidInput
 from midturn.core.patch import clean_id
 from midturn.session.equipment.hooks import Handler, Registration
@@ -22,6 +23,7 @@ Command = Callable[[str], Awaitable[str | None] | str | None]
 Setup = Callable[["Extensions"], object]
 
 
+@checked_methods
 class Extensions:
     """What each extension's `setup` is given. It lasts until the session closes or reloads."""
 
@@ -80,6 +82,8 @@ def as_tool(tool: Tool | Callable[..., Any]) -> Tool:
 
     if isinstance(tool, str):
         raise InvalidInput("a name is not a tool; to choose by name, use reconfigure(tools=[...])")
+    if not (callable(tool) or hasattr(tool, "spec")):
+        raise InvalidInput(f"a tool must be a function or a Tool, not {type(tool).__name__}")
     return from_function(tool) if callable(tool) else tool
 
 

@@ -1,15 +1,14 @@
 """The session, as its runner sees it."""
 
 from collections.abc import Awaitable, Callable
-from typing import Literal
+from typing import Literal, cast
 
-import msgspec
 from msgspec.structs import replace
 
 from midturn.agents.protocol import Grant, H, Step
 from midturn.core.config import Config
 from midturn.core.entries import MessageEntry, new_id
-from midturn.core.errors import HookError, Vetoed
+from midturn.core.errors import HookError, InvalidInput, Vetoed
 from midturn.core.events import (
     ConfigDrifted,
     Notice,
@@ -30,6 +29,7 @@ from midturn.core.messages import (
     ToolResult,
     Usage,
 )
+from midturn.core.patch import storable
 from midturn.core.permission import PERMISSIONS, Action, Permission, tightens
 from midturn.core.state import AgentMemory
 from midturn.session.change.live import Live
@@ -256,9 +256,8 @@ class SessionHost:
 def _storable(result: ToolResult) -> ToolResult:
     """A tool or a hook may return anything, and one bad result must not block the log."""
     try:
-        return msgspec.json.decode(msgspec.json.encode(result), type=ToolResult)
-    except (TypeError, ValueError, OverflowError, RecursionError, msgspec.MsgspecError) as error:
-        call = ToolCall(result.call_id, result.name, {})
-        reason = f"The tool ran, but its result cannot be stored: {error}"
+        return cast(ToolResult, storable("The tool ran, but its result", result, ToolResult))
+    except InvalidInput as error:
+        failure = ToolResult.failure(ToolCall(result.call_id, result.name, {}), str(error))
         # The runner has the original, and the save point must agree on whether it goes on.
-        return replace(ToolResult.failure(call, reason), terminate=bool(result.terminate))
+        return replace(failure, terminate=bool(result.terminate))
