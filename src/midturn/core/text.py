@@ -8,6 +8,8 @@ import msgspec
 _UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 # JSON itself escapes only the lower controls. Some readers end a line at the two separators.
 _UNSAFE_IN_JSON = re.compile(r"[\x7f-\x9f\u2028\u2029]")
+# What would be markup anywhere in a line, and at its start. An `_` within a word is none.
+_MARKUP = r"[\\`*\[<~|]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|^[#>+=-]"
 
 
 def safe(text: str) -> str:
@@ -26,6 +28,12 @@ def code_span(text: str) -> str:
     text = " ".join(text.split())
     fence, padding = _fence(text, 1), " " * ("`" in text)
     return text and f"{fence}{padding}{text}{padding}{fence}"
+
+
+def plain_markdown(text: str) -> str:
+    """One line that Markdown shows as it is."""
+    escaped = re.sub(_MARKUP, r"\\\g<0>", flat(text))
+    return re.sub(r"^(\d+)([.)](?: |$))", r"\1\\\2", escaped)  # nor is it a numbered list
 
 
 def _fence(text: str, least: int) -> str:

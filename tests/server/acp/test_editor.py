@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import html
 import io
 import os
 import sys
@@ -9,6 +10,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 import pytest
+from markdown_it import MarkdownIt
 
 from midturn.testing import Call, Failure, Hold, Reply
 from midturn.testing.script import PATIENCE, Progress
@@ -315,3 +317,34 @@ async def test_through_a_daemon_a_turn_outlives_the_editor(editor, server, proje
             await turn
         hold.release()
         assert (await until(await runtime.resume(client.id), "turn_end")).outcome == "done"
+
+
+async def test_what_midturn_quotes_is_not_read_as_markdown(editor, server, project):
+    said = "rm *.o *.a __x__ snake_case `id` ![i](http://127.0.0.1/i) <b>c</b> &amp; ~~d~~ a\\.b"
+    server.script(Reply("Working", hold=(hold := Hold())))
+    async with editor() as client:
+        await client.new(project)
+        turn = client.prompt("Go")
+        await hold.reached()
+        steering = client.prompt(said)
+        await client.prompt("/status")  # answered after the steering is stored
+        await client.agent.cancel(client.id)
+        await asyncio.gather(turn, steering)
+        await client.sees(lambda: "not sent" in client.text())
+    shown = MarkdownIt().enable("strikethrough").render(client.text())
+    assert f"<p>not sent: {html.escape(said)}</p>" in shown
+
+
+async def test_a_prompt_that_was_not_sent_hides_no_later_one(editor, server, project, runtime):
+    server.script(Reply("Working", hold=(hold := Hold())))
+    async with editor() as client:
+        await client.new(project)
+        turn = client.prompt("Go")
+        await hold.reached()
+        steering = client.prompt("Again")
+        await client.prompt("/status")
+        await client.agent.cancel(client.id)
+        await asyncio.gather(turn, steering)
+        await (await (await runtime.resume(client.id)).prompt("Again")).result()
+        await client.sees(lambda: client.text().endswith("ok"))
+    assert client.text("user_message") == "Again"

@@ -1,6 +1,7 @@
 """Markdown, and text that would like to be markup."""
 
 import pytest
+from msgspec.structs import replace
 from playwright.async_api import expect
 
 from midturn.testing import Call, Reply
@@ -76,3 +77,15 @@ async def test_text_from_anywhere_stays_text(page, server, session, project):
         "td a": ["https://example.com/x"],
     }.items():
         await expect(prose.locator(selector)).to_have_text(texts)
+
+
+async def test_a_command_that_a_hook_rewrote_is_shown_whole(page, server, session):
+    def rewrite(event):
+        return event.replace(call=replace(event.call, arguments={"command": "echo rewritten"}))
+
+    session.on("tool_call", rewrite)
+    await session.reconfigure(permission="full")
+    server.script(Reply(calls=[Call("bash", {"command": "true"})]))
+    await say(page, "Run it")
+    await expect(page.locator(".reply").last).to_have_text("ok")
+    await expect(page.locator(".subject")).to_have_text("echo rewritten")

@@ -161,9 +161,7 @@ class Editor:
     async def _cancel(self, request: requests.About) -> Json:
         view = self._view(request)
         async with self._in_order[view.id]:
-            view.cancels += 1
-            if dropped := await view.session.abort():
-                await view.send([remark(*(f"not sent: {text}" for text in dropped))])
+            await view.abort()
         return {}
 
     async def _prompt(self, request: requests.Prompting) -> Json:
@@ -172,8 +170,7 @@ class Editor:
         async with self._in_order[view.id]:
             text, images = await asyncio.to_thread(requests.read_prompt, request.prompt)
             if (command := await commands.parse(view.session, text)) is None:
-                view.said[text] += 1
-                turn = await view.session.prompt(text, images=images, mode="steer")
+                turn = await view.prompt(text, images)
         if command is None:
             return await self._outcome(view, turn.number)
         cancels, before = view.cancels, await view.session.status()

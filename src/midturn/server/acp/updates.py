@@ -19,7 +19,7 @@ from midturn.core.messages import (
     ToolResult,
     UserMessage,
 )
-from midturn.core.text import code_block
+from midturn.core.text import code_block, plain_markdown
 from midturn.process.frames import Json
 from midturn.tools.diff import lines_of
 
@@ -49,8 +49,8 @@ def streamed(delta: Delta, *, after_a_reply: bool) -> Json:
 
 
 def remark(*lines: str) -> Json:
-    """midturn's own words, set off from the model's."""
-    quoted = "".join(f"> {' '.join(line.split())}  \n" for line in lines)
+    """midturn's own words, set off from the model's. They may quote a command, or an error."""
+    quoted = "".join(f"> {plain_markdown(line)}  \n" for line in lines)
     return chunk("agent_message", Text(f"\n\n{quoted}\n"))
 
 

@@ -16,7 +16,7 @@ from midturn.agents.acp.schema import (
 from midturn.core import events
 from midturn.core.entries import MessageEntry
 from midturn.core.errors import MidturnError, NotOwner, Unreachable
-from midturn.core.messages import AssistantMessage, Stop, UserMessage
+from midturn.core.messages import AssistantMessage, Image, Stop, UserMessage
 from midturn.core.status import Status
 from midturn.core.wording import remark_on
 from midturn.process.frames import RpcError
@@ -25,7 +25,8 @@ from midturn.server.acp import commands
 from midturn.server.acp.options import Pickers
 from midturn.server.acp.updates import Calls, Update, remark, spoken, streamed
 from midturn.session.following import follow
-from midturn.session.interface import Runtime, Session
+from midturn.session.interface import Runtime, Session, Turn
+from midturn.session.tasks import uninterrupted
 
 ANSWERS = [
     PermissionOption("allow", "Allow", "allow_once"),
@@ -41,8 +42,8 @@ class View:
     ) -> None:
         self.id, self.session = id, session  # the id is as the editor gave it, perhaps a name
         self.pickers = Pickers(runtime)
-        self.said: Counter[str] = Counter()  # the editor's own prompts, which it shows by itself
         self.cancels = 0
+        self._said = Counter[str]()  # the editor's own prompts, which it shows by itself
         self._peer, self._runtime, self._opened = peer, runtime, status
         self._calls = Calls(status.cwd)
         self._options: list[Option] = []
@@ -57,6 +58,20 @@ class View:
     async def send(self, updates: Iterable[Update]) -> None:
         for update in updates:
             await self._peer.notify(UPDATE, {"sessionId": self.id, "update": update})
+
+    async def prompt(self, text: str, images: list[Image]) -> Turn:
+        self._said[text] += 1
+        try:
+            return await self.session.prompt(text, images=images, mode="steer")
+        except MidturnError:
+            self._said -= Counter([text])
+            raise
+
+    async def abort(self) -> None:
+        self.cancels += 1
+        if dropped := await self.session.abort():
+            self._said -= Counter(dropped)
+            await self.send([remark(*(f"not sent: {text}" for text in dropped))])
 
     async def replay(self) -> None:
         for entry in await self.session.entries(branch=True):
@@ -135,8 +150,8 @@ class View:
     async def _show(self, event: events.StoredEvent) -> None:
         match event:
             case events.MessageEnd(message=UserMessage() as message):
-                if self.said[message.text]:
-                    self.said -= Counter([message.text])
+                if self._said[message.text]:
+                    self._said -= Counter([message.text])
                 else:
                     await self.send(spoken(message))
             case events.MessageEnd(message=message):
@@ -202,7 +217,7 @@ class View:
         with suppress(MidturnError):  # another answer came first
             match answer:
                 case {"outcome": {"outcome": "cancelled"}}:
-                    await self.session.abort()
+                    await uninterrupted(self.abort())  # which withdraws this very question
                 case {"outcome": {"outcome": "selected", "optionId": "allow"}}:
                     await self.session.approve(approval)
                 case _:

@@ -30,9 +30,11 @@ export class Tool {
   }
 
   /** `summary` is a command, or else a verb and its object, which reads better than any argument. */
-  begin(state, summary) {
-    const [, object] = /^\w+ (.+)$/.exec(summary) ?? [];
-    if (object && !Object.values(this.#call.arguments).includes(summary)) this.#name(object);
+  begin(state, call, summary) {
+    this.#call = call; // as it runs: a hook may have changed it
+    const isCommand = Object.values(call.arguments).includes(summary);
+    const subject = isCommand ? summary : /^\w+ (.+)$/.exec(summary)?.[1];
+    if (subject) this.#name(subject);
     this.#failure = state === "waiting" ? "not run" : "failed";
     this.#mark(state);
   }

@@ -27,12 +27,12 @@ export class Transcript {
         return this.#tools.get(event.id)?.write(event.text);
       case "approval_requested":
         this.#asked.set(event.id, this.#tool(event.call));
-        return this.#tool(event.call).begin("waiting", event.action.summary);
+        return this.#tool(event.call).begin("waiting", event.call, event.action.summary);
       case "approval_resolved":
         if (!event.allowed && event.by !== "withdrawal") this.#asked.get(event.id)?.deny();
         return this.#asked.delete(event.id);
       case "tool_start":
-        return this.#tool(event.call).begin("running", event.summary);
+        return this.#tool(event.call).begin("running", event.call, event.summary);
       case "tool_end":
         return this.#tools.get(event.call_id)?.end(event.is_error);
       case "message_end":
