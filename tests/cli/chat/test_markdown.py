@@ -1,10 +1,14 @@
 import re
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from midturn.cli.chat.folding import fitted
 from midturn.cli.chat.markdown import rendered
 from midturn.cli.chat.stream import Stream
 from midturn.cli.display.text import paint, unpainted, width_of
+from midturn.core.text import safe
 
 DOCUMENT = """# Title
 
@@ -39,6 +43,12 @@ SHAPES = {
     "a table": ("| a | b |\n|---|---|\n", "| w{} | a cell |\n"),
     "a quote": ("", "> w{} is quoted\n"),
 }
+ODD_PIECES = [
+    *("\x1b[31m", "\x1b]0;t\x07", "\x9b2J", "\x01", "\r", "\u202e", "&#27;[31m", "%1B[31m"),
+    *("語語語", "👍🏽", "e\u0301", "\u2028", "\t", " ", "\n", "\n\n", "word", "\\"),
+    *("**", "_", "`", "~~", "# ", "> ", "- ", "1. ", "[a](", ")", "<http://a/", ">", "|"),
+    *("```py\n", "```\n", "| a | b |\n|-|-|\n"),
+]
 
 
 def streamed(text, size, columns=60):
@@ -99,3 +109,30 @@ def test_lists_quotes_code_and_tables_are_laid_out():
 def test_nothing_is_lost_however_deeply_it_is_nested(mark):
     for depth in range(1, 30):
         assert "Z" in "".join(rendered(mark * depth + "Z", 80))
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["see __init__.py", "2*3*4 is 24", "a**2 + b**2", "src/**/*.py and tests/**/*.py"],
+)
+def test_marks_that_belong_to_a_name_or_a_formula_stay(text):
+    assert rendered(text, 80) == [text]
+
+
+@pytest.mark.parametrize("text", ["**b**", "(**b**)", '"**b**"', "語**b**語", "**a**/**b**"])
+def test_marks_around_words_are_emphasis(text):
+    [line] = rendered(text, 80)
+    assert paint("b", "bold") in line and "*" not in line
+
+
+def test_a_row_with_more_cells_than_its_table_loses_none():
+    assert "wc -l" in "".join(rendered("| a | b |\n|-|-|\n| count | `ls | wc -l` |", 80))
+    assert unpainted(rendered("> a | b\n> -|-\n> | 1 | `x \\| y` |", 80)[-1]) == "▌ 1  x | y"
+
+
+@settings(max_examples=150, deadline=None, derandomize=True, database=None)
+@given(st.lists(st.sampled_from(ODD_PIECES), max_size=40).map("".join), st.integers(1, 9))
+def test_any_reply_stays_text_and_fits(text, size):
+    for line in fitted(streamed(text, size, columns=24), 24):
+        assert line == safe(line) and "\n" not in line and width_of(line) <= 24
+    assert "\x1b[31m" not in "".join(rendered(text, 24))

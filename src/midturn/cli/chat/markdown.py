@@ -44,14 +44,33 @@ CODE_STYLES: dict[str, Style] = {
     "Deleted": "red",
 }
 _LAST_NEWLINE = re.compile(rf"\n(?=(?:{re.escape(RESET)})?\Z)")
+_WITHIN_A_WORD = re.compile(r"[A-Za-z0-9][/*]*\Z")
+_BETWEEN_CELLS = re.compile(r"(?<!\\)\|")
 ALIGNMENTS = {"text-align:right": 1.0, "text-align:center": 0.5}  # the padding that goes first
 
 
 def rendered(text: str, columns: int, styles: Styles = ()) -> list[str]:
     tokens = _parser().parse(text := safe(text).expandtabs(4))
-    if any(token.level >= MAX_NESTING - 1 for token in tokens):
-        return folded(text, columns)  # the parser has dropped what lies deeper
+    if _drops_text(tokens, text.split("\n")):
+        return folded(text, columns)
     return _apart(_blocks(iter(tokens), columns, styles))
+
+
+def _drops_text(tokens: list[Token], lines: list[str]) -> bool:
+    """The parser leaves out what is nested too deeply, and the cells that a header lacks."""
+    cells = 0
+    for token in tokens:
+        if token.level >= MAX_NESTING - 1:
+            return True
+        if token.type == "table_open":
+            cells = 0
+        elif token.type == "th_open":
+            cells += 1
+        elif token.type == "tr_open" and cells and token.map:
+            row = lines[token.map[0]].lstrip(" >").removeprefix("|").rstrip(" |")
+            if len(_BETWEEN_CELLS.findall(row)) >= cells:
+                return True
+    return False
 
 
 @cache
@@ -90,7 +109,7 @@ def _blocks(tokens: Iterator[Token], columns: int, styles: Styles) -> Iterator[l
 
 def _inline(token: Token, styles: Styles) -> str:
     stack, parts, address = [styles], [], ""
-    for child in token.children or ():
+    for child in _with_literal_marks(token.children or []):
         own = stack[-1] + TAG_STYLES.get(child.tag, ())
         if child.nesting > 0:
             stack.append(own)
@@ -102,6 +121,19 @@ def _inline(token: Token, styles: Styles) -> str:
             if child.tag == "a" and child.markup != "autolink":  # it shows where it leads
                 parts.append(paint(f" ({safe(address)})", "dim"))
     return "".join(parts)
+
+
+def _with_literal_marks(children: list[Token]) -> Iterator[Token]:
+    """Markdown takes `__init__`, `2*3*4` and `src/**/*` for emphasis. Their marks are text."""
+    literal, before = [], ""
+    for child in children:
+        if child.tag in ("em", "strong"):
+            if child.nesting > 0:
+                literal.append(child.markup == "__" or bool(_WITHIN_A_WORD.search(before[-9:])))
+            if literal[-1] if child.nesting > 0 else literal.pop():
+                child = Token("text", "", 0, content=child.markup)
+        before = before + child.content if child.type == "text" else ""
+        yield child
 
 
 def _code(token: Token) -> str:
