@@ -55,5 +55,6 @@ async def test_doctor_reports_each_problem_and_no_key(home, project, add_setting
 @pytest.mark.slow
 async def test_a_missing_extra_is_installed_into_this_python(monkeypatch):
     monkeypatch.setattr("midturn.cli.doctor.EXTRAS", {"mcp": "no_such_module"})
-    advice = (await cli("doctor", "--json")).json[-1]["detail"]
-    assert sys.executable in advice and advice.endswith("'midturn[mcp]'")
+    monkeypatch.setenv("COLUMNS", "40")
+    command = (await cli("doctor")).out.splitlines()[-1]  # on one line, to be copied
+    assert sys.executable in command and command.endswith("'midturn[mcp]'`")

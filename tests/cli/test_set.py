@@ -66,6 +66,7 @@ async def test_bad_input_and_dry_runs_change_nothing(stored):
         ([], "give a session, then KEY=VALUE"),
         (["high"], "KEY=VALUE"),
         (["model=claude:sonnet"], "use agent=claude model=sonnet"),
+        (["model=sonnet"], "add agent=claude or agent=codex"),
         (["effort=low", "fallback=cdoex"], "did you mean codex"),
         (["effort=low", "effort=high"], "twice"),
         (["effort=low", "cost_limit=-1"], "cost_limit"),

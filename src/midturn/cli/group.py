@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -65,7 +66,6 @@ OWN_OPTIONS = ("-h", "--help", "--version")
 SHARED_OPTIONS = {"--url": 2, "--store": 2, "--json": 1}
 # Commands that other programs have.
 HINTS = {
-    "help": "try midturn --help, or midturn COMMAND --help",
     "version": "try midturn --version",
     "resume": "try midturn --session SESSION, or midturn --continue",
     "list": "try midturn sessions",
@@ -75,18 +75,21 @@ HINTS = {
 
 # Starting makes many objects and no garbage. `run_async` lowers this again for long work.
 STARTING_GC_THRESHOLD = 500_000
-PIPE_CLOSED = 141  # as a shell reports SIGPIPE
+PIPE_CLOSED, INTERRUPTED = 128 + signal.SIGPIPE, 128 + signal.SIGINT  # as a shell has them
 
 
 class Midturn(click.Group):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """Run as the whole process."""
         gc.set_threshold(STARTING_GC_THRESHOLD)
-        for stream in filter(None, (sys.stdout, sys.stderr)):
-            stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+        if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+            # Until `run_async` nothing needs undoing, and an exception could tear an import.
+            signal.signal(signal.SIGINT, lambda *_: os._exit(INTERRUPTED))
+        _open_streams()
         try:
             self.main(*args, **kwargs)
         finally:
+            _drop_unwritable_output()
             gc.freeze()  # spares the interpreter a last walk over every object
 
     def main(  # type: ignore[override]
@@ -104,11 +107,10 @@ class Midturn(click.Group):
         try:
             return super().invoke(ctx)
         except BrokenPipeError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or the flush at exit complains
             return PIPE_CLOSED
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        args = _command_first(args)
+        args = [*args[1:], "--help"] if args[:1] == ["help"] else _command_first(args)
         bare = not args or (args[0].startswith("-") and args[0] not in OWN_OPTIONS)
         completing_a_command = ctx.resilient_parsing and not args
         chats = bare and not completing_a_command
@@ -137,6 +139,24 @@ class Midturn(click.Group):
         names = [name for name in COMMANDS if name.startswith(incomplete)]
         commands = [CompletionItem(name, help=COMMANDS[name][1]) for name in names]
         return commands + click.Command.shell_complete(self, ctx, incomplete)
+
+
+def _open_streams() -> None:
+    """One that the caller closed becomes the null device, or another file would get its number."""
+    for number, name in enumerate(("stdin", "stdout", "stderr")):
+        if getattr(sys, name) is None:
+            os.set_inheritable(os.open(os.devnull, os.O_RDWR), True)
+            setattr(sys, name, os.fdopen(number, "w" if number else "r"))
+        getattr(sys, name).reconfigure(errors="replace")
+
+
+def _drop_unwritable_output() -> None:
+    """Or the interpreter tries again at exit, complains, and changes the exit code."""
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def _command_first(args: list[str]) -> list[str]:

@@ -7,17 +7,16 @@ import click
 import msgspec
 
 from midturn.cli.display.output import note, say, say_json
-from midturn.cli.display.receipts import receipt_lines
+from midturn.cli.display.receipts import aftermath, policy_lines, receipt_lines
 from midturn.cli.display.text import paint
 from midturn.cli.errors import Code, leave
 from midturn.cli.inputs.arguments import completed, json_option, session_argument
-from midturn.cli.inputs.changes import MOMENTS, Changes, moment_of
+from midturn.cli.inputs.changes import MOMENTS, SETTABLE, Changes, moment_of
 from midturn.cli.running import with_runtime
 from midturn.core.errors import InvalidInput
 from midturn.core.events import ConfigChanged, ConfigEffective, TurnEnd
-from midturn.core.patch import parse_policy
 from midturn.core.receipts import Receipt
-from midturn.core.wording import config_text, value_text
+from midturn.core.wording import config_text
 from midturn.session.following import follow
 from midturn.session.interface import Runtime, Session
 
@@ -59,24 +58,17 @@ async def set_(
 
     An empty value, or null, resets a key.
     """
-    if not assignments:
+    if not assignments or name.startswith(tuple(f"{key}=" for key in SETTABLE)):
         raise InvalidInput("give a session, then KEY=VALUE, such as: midturn set fix effort=high")
     changes = Changes.parse(assignments)
     moment = None if at is None else moment_of(at)
-    if changes.policy and how["save_default"]:
-        key = next(iter(changes.policy))
-        raise InvalidInput(f"--save-default is for the config; set {key} under [defaults] instead")
     session = await runtime.resume(name)
     before = (await session.status()).seq if wait else 0
     receipt = await changes.apply(session, at=moment, **how) or await _unchanged(session)
     _show(receipt, changes.policy, as_json)
-    if how["dry_run"]:
-        note(paint("A dry run: nothing was changed.", "dim"))
-    elif receipt.applied or receipt.deferred:
-        if how["save_default"]:
-            note(paint("Saved as the default for new sessions.", "dim"))
-        if wait:
-            note(paint(await _await_effect(runtime, session, receipt.revision, before), "dim"))
+    note(*aftermath(receipt, how))
+    if wait and not how["dry_run"] and (receipt.applied or receipt.deferred):
+        note(paint(await _await_effect(runtime, session, receipt.revision, before), "dim"))
     if not receipt.ok:
         leave(Code.FAILED)
 
@@ -104,14 +96,10 @@ async def _unchanged(session: Session) -> Receipt:
 
 
 def _show(receipt: Receipt, policy: dict[str, Any], as_json: bool) -> None:
-    policy = policy | parse_policy({}, policy)
     if as_json:
         say_json(msgspec.to_builtins(receipt) | ({"policy": policy} if policy else {}))
-        return
-    values = {key: "as in the settings" if v is None else v for key, v in policy.items()}
-    say(*receipt_lines(receipt))
-    for key, value in values.items():
-        say(f"policy: {key} is {paint(value_text(key, value), 'bold')}")
+    else:
+        say(*receipt_lines(receipt), *policy_lines(policy))
 
 
 async def _await_effect(runtime: Runtime, session: Session, revision: int, after: int) -> str:

@@ -68,3 +68,13 @@ async def test_handing_over_to_claude_code(chat, server, add_settings, project, 
     assert "Remember the pears" in server.requests[1].text
     assert window.text.count("Writing") == 1
     assert window.text.count("── now claude · sonnet") == 1
+
+
+async def test_a_setting_that_the_agent_lacks_is_not_offered(chat, server, add_settings, tmp_path):
+    add_settings(acp.GEMINI.settings(server, tmp_path / "agent-home"))
+    async with chat("--agent", "gemini") as window:
+        for command, why in [("/effort", "no effort setting"), ("/tools", "chooses its own tools")]:
+            await window.send(command)
+            await window.footer_shows(why)
+            assert "high" not in window.footer and "grep" not in window.footer
+            await window.type(ctrl("c"))

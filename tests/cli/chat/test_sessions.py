@@ -155,3 +155,26 @@ async def test_through_a_daemon_until_the_session_is_deleted(chat, server):
         assert await window.exit_code() == 2
     assert "error: " in window.text
     assert server.requests[0].api == "gemini"
+
+
+@slow
+async def test_going_to_a_labelled_prompt_brings_it_back(chat, session):
+    await ask(session, "apples")
+    await session.label((await session.entries())[1].id, "start")
+    await session.close()
+    async with chat("--continue") as window:
+        await window.send("/tree start")
+        await window.until(lambda: window.input == "apples")
+
+
+@slow
+async def test_a_change_is_confirmed_and_refused_as_on_the_command_line(chat):
+    async with chat("--model", "anthro/plain") as window:
+        await window.send("/set cost_limit=1 --save-default")
+        await window.shows("--save-default is for the config")
+        await window.send("/set cost_limit=")
+        await window.shows("cost_limit is as in the settings")
+        await window.send("/permission auto --save-default")
+        await window.shows("Saved as the default")
+        await window.send("/effort")
+        await window.footer_shows("anthro/plain has no levels of effort")

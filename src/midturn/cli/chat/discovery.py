@@ -18,6 +18,7 @@ from midturn.cli.inputs.changes import SETTABLE
 from midturn.cli.inputs.listing import newest
 from midturn.core.config import EFFORTS
 from midturn.core.entries import Entry
+from midturn.core.errors import NotFound
 from midturn.core.models import ModelInfo
 from midturn.core.permission import MEANINGS
 from midturn.core.wording import amount, value_text
@@ -64,7 +65,9 @@ class Discovery:
             return Offer()
         if name in ("tools", "set"):
             typed = re.split(r"[\s,]", typed)[-1]
-        offer = matching(typed, await self._sources[name](), anywhere=name == "resume")
+        if not (options := await self._sources[name]()):
+            raise NotFound("there is nothing to choose from")
+        offer = matching(typed, options, anywhere=name == "resume")
         if name in ("tree", "fork"):
             return Offer(typed, offer.options[::-1], from_end=True)
         return offer
@@ -95,10 +98,20 @@ class Discovery:
     async def _models(self) -> list[Option]:
         return [self._option("model", m.id, *_facts(m)) for m in await self._offered()]
 
+    async def _require(self, key: str) -> None:
+        """Only a receipt tells whether the session's agent has such a setting."""
+        config, session = self._chat.status.config, await self._chat.session()
+        trial = partial(session.reconfigure, config.pick([key]), dry_run=True)
+        if (receipt := await self._once(f"{key} of {config.agent}", trial)).unsupported:
+            raise NotFound(str(receipt.settings[key].reason))
+
     async def _efforts(self) -> list[Option]:
+        await self._require("effort")
         status = self._chat.status
         model = status.config.model or status.effective.model
         levels = next((each.efforts for each in await self._offered() if each.id == model), None)
+        if levels == ():
+            raise NotFound(f"{model} has no levels of effort")
         return [self._option("effort", level) for level in levels or EFFORTS]
 
     async def _permissions(self) -> list[Option]:
@@ -115,6 +128,7 @@ class Discovery:
         ]
 
     async def _tools(self) -> list[Option]:
+        await self._require("tools")
         active, tools = self._chat.status.config.tools, (await self._choices()).tools
         each = [
             Option(name, "on" if active is None or name in active else "off", final=False)

@@ -2,14 +2,13 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
-from contextlib import suppress
 from itertools import islice
 
 from msgspec import Struct
 from prompt_toolkit.buffer import Buffer
 
 from midturn.cli.chat.terminal import Terminal
-from midturn.cli.display.text import GAP, one_line, paint, unpainted, width_of
+from midturn.cli.display.text import GAP, one_line, paint, unpainted, width_of, wrap
 from midturn.core.errors import MidturnError
 
 ROWS = 8
@@ -28,6 +27,7 @@ class Offer(Struct, frozen=True):
     typed: str = ""  # the end of the input, which an option replaces
     options: list[Option] = []
     from_end: bool = False  # the list opens at its end
+    why_none: str = ""
 
 
 def matching(typed: str, options: Iterable[Option], *, anywhere: bool = False) -> Offer:
@@ -55,7 +55,7 @@ class Menu:
 
     @property
     def open(self) -> bool:
-        return bool(self._offer.options) or self._slow
+        return bool(self._offer.options or self._offer.why_none) or self._slow
 
     @property
     def chosen(self) -> bool:
@@ -101,6 +101,8 @@ class Menu:
         if self._slow:
             return [paint("  looking…", "dim")]
         options, columns = self._offer.options, self._terminal.columns - 2
+        if self._offer.why_none:
+            return [f"  {paint(line, 'dim')}" for line in wrap(self._offer.why_none, columns)]
         rows = max(min(ROWS, self._terminal.rows // 3), 1)
         top = max(min(self._in_view - rows // 2, len(options) - rows), 0)
         shown = options[top : top + rows]
@@ -131,10 +133,12 @@ class Menu:
 
     async def _look(self, before: str) -> None:
         timer = asyncio.get_running_loop().call_later(SLOW_SECONDS, self._admit_slowness)
-        offer = Offer()
         try:
-            with suppress(MidturnError, OSError):  # running the command will say what is wrong
-                offer = await self._find(before)
+            offer = await self._find(before)
+        except MidturnError as error:
+            offer = Offer(why_none=str(error))
+        except OSError:  # a path that is half typed
+            offer = Offer()
         finally:
             timer.cancel()
         self._offer, self._for, self._slow, self._search = offer, before, False, None

@@ -10,14 +10,15 @@ from msgspec import Struct
 
 from midturn.cli.chat.attachments import split_prompt
 from midturn.cli.chat.chat import Chat
+from midturn.cli.display.receipts import aftermath, policy_lines
 from midturn.cli.display.status import status_lines
 from midturn.cli.display.text import described, lines_of, one_line, paint
 from midturn.cli.inputs.changes import Changes, moment_of
 from midturn.cli.inputs.prompts import unknown_command
-from midturn.core.entries import MessageEntry
+from midturn.core.context import message_of
+from midturn.core.entries import LabelEntry
 from midturn.core.errors import InvalidInput
 from midturn.core.messages import UserMessage
-from midturn.core.wording import value_text
 
 KEYS = {
     "Enter": "send; steer a running turn",
@@ -64,11 +65,8 @@ async def _set(key: str | None, chat: Chat, arguments: str) -> None:
     if key == "tools":
         value = _TOOL_SETS.get(value.lower(), ",".join(value.split()))
     changes = Changes.parse([f"{key}={value}"] if key else _words(value))
-    await chat.change(changes.apply(await chat.session(), **how))
-    if how.get("dry_run"):
-        _tell(chat, "A dry run: nothing was changed.")
-    elif changes.policy:
-        _tell(chat, ", ".join(f"{k} is {value_text(k, v)}" for k, v in changes.policy.items()))
+    receipt = await chat.change(changes.apply(await chat.session(), **how))
+    chat.terminal.print([*policy_lines(changes.policy), *aftermath(receipt, how)])
 
 
 async def _tree(chat: Chat, arguments: str) -> str | None:
@@ -143,11 +141,11 @@ async def _quit(chat: Chat, _: str) -> None:
 
 async def _prompt_at(chat: Chat, reference: str) -> str | None:
     """Going to a user's message goes to just before it, so it comes back to be said anew."""
-    for entry in await (await chat.session()).entries():
-        if entry.id.startswith(reference) and isinstance(entry, MessageEntry):
-            said = entry.message
-            return split_prompt(said.text)[0] if isinstance(said, UserMessage) else None
-    return None
+    entries = await (await chat.session()).entries()
+    labelled = [e.target for e in entries if isinstance(e, LabelEntry) and e.label == reference]
+    meant = (e for start in (reference, *labelled[-1:]) for e in entries if e.id.startswith(start))
+    said = next(map(message_of, meant), None)
+    return split_prompt(said.text)[0] if isinstance(said, UserMessage) else None
 
 
 def _tell(chat: Chat, text: str) -> None:

@@ -1,10 +1,12 @@
 """A receipt, as lines for `say` and `note`."""
 
+from typing import Any
+
 from midturn.cli.display.output import columns
 from midturn.cli.display.remarks import remark
 from midturn.cli.display.text import GAP, Style, paint, table, width_of, wrap
 from midturn.core.receipts import Bucket, Preview, Receipt
-from midturn.core.wording import counted, dollars, outcomes, receipt_remarks
+from midturn.core.wording import counted, dollars, outcomes, receipt_remarks, value_text
 
 STYLES: dict[Bucket, Style] = {
     "applied": "green",
@@ -31,6 +33,19 @@ def receipt_lines(receipt: Receipt, width: int = 0) -> list[str]:
     for said in receipt_remarks(receipt, at_now="--at now"):
         lines += remark(said.label, said.text, width=width)
     return lines + (_preview_lines(receipt.preview) if receipt.preview else [])
+
+
+def policy_lines(policy: dict[str, Any]) -> list[str]:
+    values = {key: "as in the settings" if v is None else v for key, v in policy.items()}
+    return [f"policy: {key} is {paint(value_text(key, v), 'bold')}" for key, v in values.items()]
+
+
+def aftermath(receipt: Receipt | None, how: dict[str, Any]) -> list[str]:
+    """What the options of a change did, which its receipt does not say."""
+    if how.get("dry_run"):
+        return [paint("A dry run: nothing was changed.", "dim")]
+    saved = how.get("save_default") and receipt and (receipt.applied or receipt.deferred)
+    return [paint("Saved as the default for new sessions.", "dim")] if saved else []
 
 
 def _preview_lines(preview: Preview) -> list[str]:

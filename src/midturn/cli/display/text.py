@@ -14,7 +14,7 @@ _CODES = dict(zip(get_args(Style), (1, 2, 3, 4, 9, 31, 32, 33, 34, 35, 36), stri
 PAINT, RESET = re.compile(r"\x1b\[\d+m"), "\x1b[0m"
 _PERHAPS_NOT_ONE_COLUMN = re.compile(r"[^\x00-\u02ff…•─-╿●○]")
 # A word, with what reads badly when it is broken off.
-_WORD = re.compile(r"\((?:next \w+|save point)\)\S*|-> \S+|`[^`]{,60}`\S*|\S+")
+_WORD = re.compile(r"\((?:next \w+|save point)\)\S*|-> \S+|(?:(?<=run )`[^`]+`|`[^`]{,60}`)\S*|\S+")
 GAP = "  "
 
 

@@ -1,6 +1,8 @@
 """A change as it is typed, to a session's config and its policy."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -25,11 +27,12 @@ NAMING_A_PRESET = ("cost_preset", "after_plan")
 class Changes(Struct, frozen=True):
     patch: dict[str, Any] = {}
     policy: dict[str, Any] = {}
+    as_flags: bool = False  # it was typed as `--KEY VALUE`
 
     @classmethod
-    def parse(cls, assignments: Iterable[str]) -> "Changes":
+    def parse(cls, assignments: Iterable[str], *, as_flags: bool = False) -> "Changes":
         """From `KEY=VALUE` words. An empty value, or `null`, resets its key."""
-        changes = cls()
+        changes = cls(as_flags=as_flags)
         for assignment in assignments:
             written, equals, text = assignment.partition("=")
             if not equals:
@@ -41,21 +44,42 @@ class Changes(Struct, frozen=True):
             if key in values:
                 raise InvalidInput(f"{key} is given twice")
             values[key] = _value(key, text.strip())
-        parse_policy({}, changes.policy)
+        changes.policy.update(parse_policy({}, changes.policy))
         return changes
 
     async def apply(self, session: "Session", **how: Any) -> Receipt | None:
         """All or nothing, for bad input. `how` is as for `reconfigure`, whose receipt it gives."""
+        if self.policy and how.get("save_default"):
+            key = next(iter(self.policy))
+            raise InvalidInput(
+                f"--save-default is for the config; set {key} under [defaults] instead"
+            )
         for key in NAMING_A_PRESET:
             preset = self.policy.get(key)
             if preset and preset not in (presets := (await session.choices()).presets):
                 raise InvalidInput.unknown("preset", preset, presets)
-        if self.policy and not how.get("dry_run"):
-            if self.patch:
-                trial: dict[str, Any] = how | {"dry_run": True}
-                await session.reconfigure(self.patch, **trial)
-            await session.set_policy(**self.policy)
-        return await session.reconfigure(self.patch, **how) if self.patch else None
+        with self.advising():
+            if self.policy and not how.get("dry_run"):
+                if self.patch:
+                    trial: dict[str, Any] = how | {"dry_run": True}
+                    await session.reconfigure(self.patch, **trial)
+                await session.set_policy(**self.policy)
+            return await session.reconfigure(self.patch, **how) if self.patch else None
+
+    @contextmanager
+    def advising(self) -> Iterator[None]:
+        """Around its use: a model that is refused may be one of another agent."""
+        try:
+            yield
+        except InvalidInput as error:
+            model, text = self.patch.get("model"), str(error)
+            if not model or "/" in model or "agent" in self.patch:
+                raise
+            if text.startswith("unknown model") or f"{model} needs a key" in text:
+                text += ". For a model of Claude Code or Codex, add agent=claude or agent=codex"
+            if self.as_flags:
+                text = re.sub(r"\b(agent|model)=", r"--\1 ", text)
+            raise InvalidInput(text, error.choices) from None
 
 
 def moment_of(typed: str) -> At:

@@ -23,7 +23,7 @@ class Keyboard:
             return None
         with suppress(OSError):
             return cls("/dev/tty") if os.tcgetpgrp(sys.stderr.fileno()) == os.getpgrp() else None
-        return cls(os.ttyname(sys.stdin.fileno())) if sys.stdin and sys.stdin.isatty() else None
+        return cls(os.ttyname(sys.stdin.fileno())) if sys.stdin.isatty() else None
 
     async def ask(self, question: str) -> str:
         loop, typed = asyncio.get_running_loop(), asyncio.Event()

@@ -42,7 +42,7 @@ def unknown_command(name: str, known: Iterable[str]) -> NotFound:
 
 
 def _piped(*, insist: bool, wait: bool) -> str:
-    if sys.stdin is None or (sys.stdin.isatty() and not insist):
+    if sys.stdin.isatty() and not insist:
         return ""
     if not select.select([sys.stdin], [], [], PATIENCE_SECONDS)[0]:
         if not (insist or wait):

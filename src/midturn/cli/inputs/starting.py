@@ -45,7 +45,7 @@ def config_options(command: Callback) -> Callback:
     def callback(*args: Any, option: tuple[str, ...], **arguments: Any) -> Any:
         given = {key: arguments.pop(key) for key in FLAGS}
         words = [f"{key}={value}" for key, value in given.items() if value is not None]
-        changes = Changes.parse([*words, *(OPTION + word for word in option)])
+        changes = Changes.parse([*words, *(OPTION + word for word in option)], as_flags=True)
         return command(*args, changes=changes, **arguments)
 
     about = "One of the agent's own options; may be repeated."
@@ -77,7 +77,7 @@ class Start(Struct, frozen=True):
             return await runtime.resume((await latest(runtime, self.cwd)).id)
         policy, patch = self.changes.policy, self.changes.patch
         try:
-            with naming("to go on in it, use --session"):
+            with naming("to go on in it, use --session"), self.changes.advising():
                 return await runtime.create(self.cwd, name=self.name, policy=policy, **patch)
         except InvalidInput as error:
             if patch.keys() & {"agent", "model"} or not await _nothing_can_run(runtime, error):
