@@ -25,4 +25,4 @@ async def main(prompt):
         print(f"{reply.agent}: {reply.text}")
 
 
-asyncio.run(main(sys.argv[1]))
+asyncio.run(main(" ".join(sys.argv[1:]) or sys.exit(__doc__)))

@@ -26,4 +26,4 @@ async def main(prompt):
         print((await turn.result()).text)
 
 
-asyncio.run(main(sys.argv[1]))
+asyncio.run(main(" ".join(sys.argv[1:]) or sys.exit(__doc__)))

@@ -34,4 +34,4 @@ async def main(task):
         print(f"{reply.model}: {reply.text}")
 
 
-asyncio.run(main(sys.argv[1]))
+asyncio.run(main(" ".join(sys.argv[1:]) or sys.exit(__doc__)))

@@ -1,6 +1,7 @@
 """Runs the manual's examples, with the vendors' addresses pointed at the model server."""
 
 import ast
+import asyncio
 import inspect
 import re
 import shlex
@@ -17,7 +18,8 @@ from midturn.providers.directory import Directory
 from midturn.settings.home import Home
 from midturn.settings.layers import load_settings
 from midturn.settings.schema import Settings
-from midturn.testing import Call, Reply
+from midturn.testing import Call, Hold, Reply
+from tests.support.cli import cli
 from tests.support.daemons import serving
 from tests.support.sessions import ask
 
@@ -46,20 +48,39 @@ def only_block(language, name):
 
 async def run(code, **names):
     names["midturn"] = midturn
-    result = eval(compile(code, "example", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), names)
-    if inspect.iscoroutine(result):
+    compiled = compile(code, "example", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
+    if "asyncio.run(" in code:
+        await asyncio.to_thread(eval, compiled, names)
+    elif inspect.iscoroutine(result := eval(compiled, names)):
         await result
     return names
+
+
+@pytest.fixture
+def vendors(server, add_settings, project, monkeypatch):
+    for provider, api in [("anthropic", "anthropic"), ("openai", "openai-responses")]:
+        add_settings(f'[providers.{provider}]\nbase_url = "{server.base_url(api)}"')
+        monkeypatch.setenv(f"{provider.upper()}_API_KEY", "dummy")
+    monkeypatch.chdir(project)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/cli.md"])
+async def test_the_opening_receipt_is_what_is_printed(page, vendors, server):
+    text = (ROOT / page).read_text()
+    command, receipt = re.search(r"\$ midturn (set .*)\n([^`]*)", text).groups()
+    words = shlex.split(command, comments=True)
+    server.script(Reply("Looking", hold=(hold := Hold())))
+    async with midturn.open() as runtime:
+        session = await runtime.create(name=words[1], model="anthropic/claude-sonnet-5-6")
+        await session.prompt("go")
+        await hold.reached()
+        assert (await cli(*words)).out == receipt
 
 
 @pytest.mark.parametrize(
     "code", examples("python", (page for page in PAGES if page.name not in TESTED_APART))
 )
-async def test_an_example_runs(code, server, add_settings, project, monkeypatch):
-    for provider, api in [("anthropic", "anthropic"), ("openai", "openai-responses")]:
-        add_settings(f'[providers.{provider}]\nbase_url = "{server.base_url(api)}"')
-        monkeypatch.setenv(f"{provider.upper()}_API_KEY", "dummy")
-    monkeypatch.chdir(project)
+async def test_an_example_runs(code, vendors):
     async with midturn.open() as runtime:
         session = await runtime.create(model="anthropic/claude-sonnet-5-6")
         names = await run(code, runtime=runtime, session=session)

@@ -1,4 +1,5 @@
 import asyncio
+import subprocess
 import sys
 from pathlib import Path
 
@@ -60,3 +61,9 @@ async def test_claude_to_codex(run_example, add_settings, server, tmp_path):
     output = await run_example("claude_to_codex.py")
     assert output.startswith("Going on with codex") and output.endswith("codex: taken over\n")
     assert "the task" in server.requests[-1].text
+
+
+@pytest.mark.parametrize("example", sorted(EXAMPLES.glob("*.py")), ids=lambda path: path.name)
+def test_without_a_prompt_it_shows_its_usage(example):
+    ran = subprocess.run([sys.executable, example], capture_output=True, text=True)
+    assert (ran.returncode, f"Usage: python {example.name}" in ran.stderr) == (1, True)
