@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import pytest
 
-from midturn.core.errors import MidturnError, StoreError
+from midturn.core.errors import MidturnError, NotOwner, StoreError
 from midturn.store import reads
 from midturn.store.driver import Query
 from midturn.store.protocol import Commit
@@ -27,6 +27,12 @@ class Proxy:
         self.port = port
         self.fault = None
         self.sendings = 0
+        self.frozen_at = None  # once these bytes come, no client is heard any more
+        self._thawed = asyncio.Event()
+        self._thawed.set()
+
+    def thaw(self):
+        self._thawed.set()
 
     async def serve(self, client, to_client):
         server, to_server = await asyncio.open_connection("127.0.0.1", self.port)
@@ -34,6 +40,11 @@ class Proxy:
         with suppress(ConnectionError):
             while data := await client.read(65536):
                 self.sendings += 1
+                if self.frozen_at and (at := data.find(self.frozen_at)) >= 0:
+                    to_server.write(data[:at])
+                    self.frozen_at, data = None, data[at:]
+                    self._thawed.clear()
+                await self._thawed.wait()
                 if b"COMMIT\0" in data and self.fault:
                     fault, self.fault = self.fault, None
                     to_client.close()
@@ -164,6 +175,22 @@ async def test_a_frozen_owner_is_replaced_and_told_and_cannot_write(url, store, 
     await store.release("child", record.fence)
     assert await child.ask("acquire") == "Record"
     assert (await store.status("child")).owned
+
+
+async def test_an_owner_that_falls_silent_within_a_statement_is_replaced(proxy, connect, store):
+    silent = await connect(proxy.url, "silent")
+    await silent.create(Commit(state(phase="turn")), leased=True)
+    proxy.frozen_at = b"the second row"
+    entries = [said(1), said(2, text="the second row")]
+    commit = asyncio.create_task(silent.commit(Commit(state(), entries), 1))
+    try:
+        assert await eventually(store.orphans) == ["s1"]
+        assert (await asyncio.wait_for(store.acquire("s1"), 10)).state.phase == "turn"
+    finally:
+        proxy.thaw()
+    with pytest.raises(NotOwner):
+        await commit
+    assert await store.entries("s1") == []
 
 
 async def test_an_owner_that_comes_back_no_longer_holds_what_it_lost(postgres, url, connect):

@@ -15,12 +15,13 @@ from midturn.store.migrations import FORMAT, POSTGRES, migrate, stored_format
 from midturn.store.postgres import lockstep
 from midturn.store.postgres.groups import Groups
 from midturn.store.postgres.lease import BEAT_SECONDS, LEASE_SECONDS, Lease
-from midturn.store.postgres.line import InDoubt, Line, shown
+from midturn.store.postgres.line import InDoubt, Line, end_silent, shown
 from midturn.store.protocol import Owner
 
 LINES = 8
 RETRY_SECONDS = 15
 OPEN_SECONDS = 1
+STUCK_SECONDS = 0.1  # a write that takes longer may be waiting for a frozen node
 MIGRATION_LOCK = int.from_bytes(b"midturn")
 
 _BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED"
@@ -121,6 +122,8 @@ class Postgres:
             with suppress(MidturnError, TimeoutError):  # the lease's own timer tells of a loss
                 async with asyncio.timeout(LEASE_SECONDS):
                     await self._own.run(lease.renew, LEASE_SECONDS)
+                    if self._groups.waited(STUCK_SECONDS):
+                        await self._own.run(end_silent, 0)
 
     async def _stop_beating(self) -> None:
         if self._lease and self._heartbeat:

@@ -29,6 +29,7 @@ class Groups:
         self._waiting: list[_Write] = []
         self._writing: set[str | None] = set()  # the sessions that have a write under way
         self._writers: list[asyncio.Task[None]] = []
+        self._begun: list[float] = []  # when each group that is under way began
 
     async def write(
         self, transaction: Transaction[T], session_id: str | None, deadline: float
@@ -40,13 +41,19 @@ class Groups:
             self._writers.append(asyncio.create_task(self._serve()))
         return await future
 
+    def waited(self, seconds: float) -> bool:
+        """Whether a group has been under way for so long."""
+        return any(time.monotonic() - begun > seconds for begun in self._begun)
+
     async def drain(self) -> None:
         if self._writers:
             await asyncio.wait(self._writers)
 
     async def _serve(self) -> None:
         while group := self._next_group():
+            self._begun.append(begun := time.monotonic())
             await self._commit(group)
+            self._begun.remove(begun)
             self._writing -= {write.session_id for write in group}
 
     def _next_group(self) -> list[_Write]:

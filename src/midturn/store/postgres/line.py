@@ -15,18 +15,25 @@ from midturn.store.driver import T
 
 CONNECT_SECONDS = 3
 COMMAND_SECONDS = 30
+SILENCE_MS = 3500  # a process that freezes in a transaction must not keep rows from the next owner
 
 _SESSION = {
     "application_name": "midturn",
     "search_path": "midturn",
     "synchronous_commit": "on",
-    # A process that freezes within a transaction must not keep its rows from the next owner.
-    "idle_in_transaction_session_timeout": "3500",
+    "idle_in_transaction_session_timeout": str(SILENCE_MS),
     # Every query has its index. Statistics from before a session grew must not argue against it.
     "enable_seqscan": "off",
     "enable_sort": "off",
     "jit": "off",
 }
+_END_SILENT = (
+    "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
+    " WHERE application_name = 'midturn' AND wait_event_type = 'Client'"
+    f" AND state_change < now() - interval '{SILENCE_MS} ms' AND pid IN ("
+    " SELECT unnest(pg_blocking_pids(pid)) FROM pg_stat_activity"
+    " WHERE datname = current_database() AND wait_event_type = 'Lock')"
+)
 _PASSING = (
     OSError,
     asyncpg.InterfaceError,
@@ -61,6 +68,14 @@ def shown(url: str) -> str:
     if stray or parts.netloc.count("@") > 1:
         raise InvalidInput(_BAD_URL)
     return f"postgresql://{parts.netloc.rpartition('@')[2]}{parts.path}"
+
+
+async def end_silent(connection: Connection) -> None:
+    """End the connections that keep others waiting for a client who has fallen silent.
+
+    PostgreSQL's own timeout runs only between statements, and not between the rows of one.
+    """
+    await connection.fetch(_END_SILENT)
 
 
 class Line:
