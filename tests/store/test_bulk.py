@@ -1,7 +1,9 @@
 import asyncio
+import os
 import signal
 from contextlib import closing, suppress
 from itertools import pairwise
+from types import SimpleNamespace
 
 import apsw
 import pytest
@@ -10,7 +12,7 @@ from midturn.core.errors import Conflict, NotFound, StoreError
 from midturn.core.events import SavePoint
 from midturn.store import bulk, sql
 from midturn.store.protocol import Commit
-from tests.store.samples import chain, state
+from tests.store.samples import chain, said, state
 from tests.support.waiting import eventually
 
 LONG = Commit(state("long", name="it"), chain(1, 50), [SavePoint(seq=n) for n in range(51, 80)], [])
@@ -110,6 +112,17 @@ async def test_a_cancelled_copy_leaves_nothing(store, rows):
     after_each_write(store, cancel)
     await asyncio.wait([copying := asyncio.create_task(store.create(LONG, leased=False))])
     assert (copying.cancelled(), rows()) == (True, 0)
+
+
+async def test_a_copy_that_would_fill_the_disk_is_not_begun(connect, tmp_path, monkeypatch):
+    store = await connect(str(tmp_path / "db"))
+    disk = SimpleNamespace(f_frsize=2**20, f_blocks=100, f_bavail=12)
+    monkeypatch.setattr(os, "statvfs", lambda _: disk)
+    large = Commit(state("large"), [said(n, text="x" * 500_000) for n in range(30)])
+    with pytest.raises(StoreError, match=r"needs about \d+ MiB.* 12 MiB free"):
+        await store.create(large, leased=False)
+    assert sum(file.stat().st_size for file in tmp_path.glob("db*")) < 500_000
+    await store.create(LONG, leased=False)
 
 
 async def test_a_second_copy_leaves_the_first_whole(store):

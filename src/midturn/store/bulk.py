@@ -14,6 +14,7 @@ from functools import partial
 from midturn.core.errors import StoreError
 from midturn.core.state import State
 from midturn.store import reads, writes
+from midturn.store.codec import encode
 from midturn.store.driver import Driver, Query, Steps, Transaction
 from midturn.store.protocol import Commit
 
@@ -21,10 +22,13 @@ PART_ROWS = 4096
 PART_BYTES = 4 * 1024 * 1024
 PAUSE_SECONDS = 0.003  # between parts, for a process that waits to take SQLite's lock
 CLAIM_SECONDS = 60  # from each part
+PLENTY_BYTES = 4 * 1024**3  # with so much free, a history is not measured first
 
 
 async def create(driver: Driver, commit: Commit) -> None:
     session_id, token = commit.state.id, os.urandom(8)
+    if driver.files:
+        await asyncio.to_thread(_check_room, driver.files[0], commit)
     try:
         await _until_done(driver, partial(_begin, commit.state, token), session_id)
         for number, part in enumerate(_parts(Commit(commit.state, commit.entries, commit.events))):
@@ -46,6 +50,22 @@ async def sweep(driver: Driver) -> None:
     """Remove what processes left that died in the middle of either."""
     for session_id in await driver.read(_abandoned):
         await _remove(driver, session_id)
+
+
+def _check_room(file: str, commit: Commit) -> None:
+    """SQLite's file never shrinks, and on a full disk the parts could not even be removed."""
+    with suppress(OSError):
+        disk = os.statvfs(file)
+        free = disk.f_bavail * disk.f_frsize
+        if free > PLENTY_BYTES or not disk.f_blocks:  # some file systems tell no size
+            return
+        size = sum(len(encode(each)) for each in (*commit.entries, *commit.events))
+        needed = 2 * (size + min(size, PART_BYTES))  # with its indexes, and a part in the log
+        if needed > free:
+            raise StoreError(
+                f"the session needs about {(needed >> 20) + 1:,} MiB in the store {file}, "
+                f"and the disk has {free >> 20:,} MiB free"
+            )
 
 
 async def _remove(driver: Driver, session_id: str, token: bytes = b"") -> None:
