@@ -6,12 +6,14 @@ import errno
 import os
 import stat
 import threading
+from codecs import getincrementaldecoder
 from collections.abc import Callable, Iterable, Iterator
 from typing import BinaryIO, TypeVar
 
 from midturn.core.messages import well_formed
 from midturn.core.permission import Action
 from midturn.tools.base import ToolContext, ToolError
+from midturn.tools.diff import PIECE
 from midturn.tools.workspace import Workspace
 
 T = TypeVar("T")
@@ -87,6 +89,19 @@ def opened_file(path: str) -> Iterator[tuple[BinaryIO, int]]:
             raise OSError("it is a folder")
         with open(descriptor, "rb", buffering=8192, closefd=False) as file:
             yield file, status.st_size
+
+
+def check_utf8(data: bytes) -> None:
+    """In pieces, as decoding a large file at once would hold up every other thread."""
+    decode = getincrementaldecoder("utf-8")().decode
+    try:
+        for at in range(0, len(data), PIECE):
+            decode(data[at : at + PIECE], at + PIECE >= len(data))
+    except UnicodeError:
+        raise OSError(
+            "it is not UTF-8, and the new text has characters beyond ASCII that would damage it; "
+            "edit around them, or use iconv in bash"
+        ) from None
 
 
 def replace(path: str, pieces: Iterable[bytes]) -> None:

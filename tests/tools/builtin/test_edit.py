@@ -28,7 +28,7 @@ async def edited(bench, data, *pairs, **options):
         (b"a\nb\n", "a\r\nb", "a\r\nc", b"a\nc\n"),
         (b"a\nb", "b\n", "c\nd\n", b"a\nc\nd"),
         (b"a\r\nb", "a\nb\n", "a\nc\n", b"a\r\nc"),
-        (b"\xff\xfe x\ry \x00", "x", "z", b"\xff\xfe z\ry \x00"),
+        (b"\xff\xfd x\ry \x00", "x", "z", b"\xff\xfd z\ry \x00"),
         (b"caf\xe9 = 1\n", "caf\ufffd = 1", "caf\ufffd = 2", b"caf\xe9 = 2\n"),
         (b"a  \nb\t\r\nc\n", "a\nb\nc", "a\nB\nc", b"a  \nB\t\r\nc\n"),
         (b"a\nb\n", "a  \nb", "a  \nc", b"a\nc\n"),
@@ -40,6 +40,32 @@ async def edited(bench, data, *pairs, **options):
 )
 async def test_no_byte_changes_that_was_not_asked_to(bench, before, old, new, after):
     assert await edited(bench, before, (old, new)) == after
+
+
+@pytest.mark.parametrize(
+    ("before", "old", "new", "cause"),
+    [
+        (b"caf\xe9\nx", "x", "thé", "not UTF-8"),
+        (b"x\ncaf\xe9", "caf\ufffd", "caf\ufffd\ncaf\ufffd", "not UTF-8"),
+        (b"caf\xe9\nth\xe8\n", "caf\ufffd\nth\ufffd\n", "th\ufffd\ncaf\ufffd\n", "not UTF-8"),
+        ("x = 1".encode("utf-16"), "1", "10", "UTF-16"),
+        ("\ufeffx = 1".encode("utf-16-be"), "x = 1", "x = 2", "UTF-16"),
+    ],
+)
+async def test_a_file_in_another_encoding_is_not_mixed_with_utf8(bench, before, old, new, cause):
+    with pytest.raises(ToolError, match=cause):
+        await edited(bench, before, (old, new))
+    assert (bench.root / "f").read_bytes() == before
+
+
+async def test_write_does_not_put_back_what_read_could_not_show(bench):
+    file = bench.put("f", b"caf\xe9\n")
+    with pytest.raises(ToolError, match="not UTF-8"):
+        await bench.call("write", path="f", content=await bench.text("read", path="f") + "more")
+    assert file.read_bytes() == b"caf\xe9\n"
+    for content in ("café", "café \ufffd"):
+        await bench.call("write", path="f", content=content)
+        assert file.read_text() == content
 
 
 async def test_edits_are_matched_against_the_original(bench):

@@ -1,6 +1,7 @@
 """The `edit` tool."""
 
 import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from functools import partial
 from itertools import pairwise
 from typing import Annotated, Any
@@ -68,7 +69,11 @@ def _planned(call: Edit, path: str, workspace: Workspace) -> tuple[bytes, list[C
         if size > MAX_SIZE:
             raise OSError(f"it is over {MAX_SIZE // 2**20} MiB; use bash")
         text = file.read()
-    changes = _changes(text, call.edits)
+        if text.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+            raise OSError("it is UTF-16; use iconv in bash")
+        changes = _changes(text, call.edits)
+        if not all(change.text.isascii() for change in changes):
+            files.check_utf8(text)
     if all(text[start:end] == new for start, end, new in changes):
         raise ToolError("Nothing was changed: new_text gives what the file already has.")
     return text, changes, unified(workspace.shown(path), text, changes)

@@ -45,7 +45,10 @@ def _diff(path: str, content: str, workspace: Workspace) -> str:
     with files.explained("write", path, workspace):
         try:
             with files.opened_file(path) as (file, size):
-                old = file.read(MAX_COMPARED).decode(errors="replace")
+                data = file.read(MAX_COMPARED)
+            if "\ufffd" in content:  # what `read` shows for bytes that are not UTF-8
+                files.check_utf8(data)
+            old = data.decode(errors="replace")
         except FileNotFoundError:
             pass
     diff = unified(workspace.shown(path), old, [Change(0, len(old), content[:MAX_COMPARED])])
