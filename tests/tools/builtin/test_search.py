@@ -40,6 +40,27 @@ async def test_grep_counts_lines_through_a_large_file(bench):
     assert text == "f-400000-filler\nf:400001:needle\nf-400002-filler"
 
 
+async def test_a_line_of_megabytes_counts_once(bench):
+    bench.put("f", "x" * 5_000_000 + "\nneedle\n")
+    assert await bench.text("grep", pattern="^needle|^x{9}y") == "f:2:needle"
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+async def test_grep_reads_utf16(bench, encoding):
+    bench.put("f", ("\ufeff" + "filler\r\n" * 9000 + "a néedle\r\n").encode(encoding))
+    assert await bench.text("grep", pattern="néedle$") == "f:9001:a néedle"
+
+
+async def test_grep_says_why_it_could_not_have_matched(bench):
+    bench.put("f", "a\r\nb\r\n")
+    for pattern in (r"a\nb", "a\nb", r"\r$"):
+        assert "one line at a time" in await bench.text("grep", pattern=pattern)
+    assert await bench.text("grep", pattern=r"a\\nb") == "No matches."
+    bench.put("log", b"needle\n" + b"filler\n" * 20_000 + b"\0needle\n")
+    text = await bench.text("grep", pattern="needle", path="log")
+    assert text == "log:1:needle\n[Stopped at binary data. Use grep -a in bash.]"
+
+
 async def test_the_shortcuts_miss_no_match(bench):
     bench.put("f", "x\ncolor\nz\n")
     for pattern in ("colou?r", "colors*", "colors{0,1}", "absent|color", r"\Acolor", "[^x]{5}"):
@@ -112,11 +133,15 @@ async def test_a_regex_that_never_ends_is_stopped(bench, monkeypatch):
         ("src/**/*.py", "src/b.py src/deep/c.py"),
         ("**/dee?", "src/deep/"),
         ("!src", "a.py"),
+        ("{src/**,doc/**}", "src/b.py src/deep/ src/deep/c.py"),
+        ("[[:lower:]].py", "a.py src/b.py src/deep/c.py"),
+        ("ROOT/*.py", "a.py"),
     ],
 )
 async def test_find_matches_globs(bench, glob, found):
     for path in ("a.py", "src/b.py", "src/deep/c.py"):
         bench.put(path)
+    glob = glob.replace("ROOT", str(bench.root))
     assert (await bench.text("find", pattern=glob)).split() == found.split()
 
 
@@ -137,6 +162,26 @@ async def test_the_same_files_are_ignored_as_git_ignores(bench):
         found = (await bench.text("find", pattern="*", path=path)).split()
         assert sorted(name for name in found if not name.endswith("/")) == sorted(listed)
     assert await bench.text("find", pattern="*", path="build") == "build/f"
+
+
+async def test_a_rule_says_nothing_of_the_folders_above_its_own(bench_at, tmp_path):
+    bench = bench_at(tmp_path / "lib/project")
+    bench.put(".gitignore", "lib/\n*.log\n")
+    bench.put("src/.gitignore", "src\n")
+    for path in ("src/in/a.log", "src/in/a.py"):
+        bench.put(path)
+    assert await bench.text("find", pattern="*", path="src/in") == "src/in/a.py"
+
+
+async def test_a_repository_within_has_its_own_rules(bench):
+    bench.repository()
+    bench.repository("inner")
+    bench.put(".gitignore", "*.c\n")
+    bench.put("inner/.git/info/exclude", "*.h\n")
+    bench.put(bench.user / ".config/git/ignore", "*.o\n")
+    for path in ("a.c", "a.h", "a.o", "inner/a.c", "inner/a.h", "inner/a.o"):
+        bench.put(path)
+    assert await bench.text("find", pattern="a.?") == "a.h\ninner/a.c"
 
 
 async def test_a_search_does_not_walk_into_secrets(bench, bench_at):

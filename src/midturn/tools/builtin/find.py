@@ -7,7 +7,7 @@ from msgspec import Meta
 from midturn.core.permission import Action
 from midturn.tools import files
 from midturn.tools.base import ToolContext, ToolOutput
-from midturn.tools.typed import Arguments, Count, Folder, TypedTool
+from midturn.tools.typed import Arguments, Count, Folder, TypedTool, said
 from midturn.tools.workspace import Workspace
 
 
@@ -24,7 +24,7 @@ async def _assess(call: Find, workspace: Workspace) -> Action:
 async def _run(call: Find, context: ToolContext) -> ToolOutput:
     from midturn.tools.builtin.search import search
 
-    return await search(context, call.pattern, call.limit)
+    return said(await search(context, call.pattern, call.limit) or "No matches.")
 
 
 TOOL = TypedTool(

@@ -8,26 +8,11 @@ from msgspec import Meta
 from midturn.core.permission import Action
 from midturn.tools import files
 from midturn.tools.base import ToolContext, ToolOutput
-from midturn.tools.typed import Arguments, Count, Folder, TypedTool
+from midturn.tools.typed import Arguments, Count, Folder, TypedTool, said
 from midturn.tools.workspace import Workspace
 
-# Models write these as they would for grep, and Python would silently match something else.
-_POSIX_CLASSES = {
-    "[:alnum:]": "a-zA-Z0-9",
-    "[:alpha:]": "a-zA-Z",
-    "[:ascii:]": r"\x00-\x7f",
-    "[:blank:]": r" \t",
-    "[:cntrl:]": r"\x00-\x1f\x7f",
-    "[:digit:]": "0-9",
-    "[:graph:]": "!-~",
-    "[:lower:]": "a-z",
-    "[:print:]": " -~",
-    "[:punct:]": r"!-/:-@\[-`{-~",
-    "[:space:]": r"\s",
-    "[:upper:]": "A-Z",
-    "[:word:]": r"\w",
-    "[:xdigit:]": "0-9a-fA-F",
-}
+_LINE_END = r"[\n\r]|(?<!\\)(?:\\\\)*\\[nr]"
+_BY_LINES = "No matches. A pattern sees one line at a time, without its \\n or \\r\\n."
 
 
 class Grep(Arguments, frozen=True):
@@ -45,14 +30,12 @@ async def _assess(call: Grep, workspace: Workspace) -> Action:
 
 
 async def _run(call: Grep, context: ToolContext) -> ToolOutput:
+    from midturn.tools.builtin.scan import without_posix_classes
     from midturn.tools.builtin.search import search
 
-    pattern = re.escape(call.pattern) if call.literal else _in_python(call.pattern)
-    return await search(context, call.glob, call.limit, (pattern, call.ignore_case, call.context))
-
-
-def _in_python(pattern: str) -> str:
-    return re.sub(r"\\.|\[:\w+:\]", lambda found: _POSIX_CLASSES.get(found[0], found[0]), pattern)
+    pattern = re.escape(call.pattern) if call.literal else without_posix_classes(call.pattern)
+    found = await search(context, call.glob, call.limit, (pattern, call.ignore_case, call.context))
+    return said(found or (_BY_LINES if re.search(_LINE_END, pattern) else "No matches."))
 
 
 TOOL = TypedTool(

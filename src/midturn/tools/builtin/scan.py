@@ -13,7 +13,6 @@ import sys
 from collections import deque
 from collections.abc import Callable, Container, Iterator
 from itertools import groupby
-from operator import attrgetter
 from re import _parser as parser  # type: ignore[attr-defined]
 
 TYPE_CHECKING = False  # importing `typing` would slow the start
@@ -22,18 +21,45 @@ if TYPE_CHECKING:
 
 MAX_LINE = 500  # characters shown
 BLOCK = 64 * 1024  # bytes searched at once
-MAX_SEARCHED_LINE = 2 * 1024 * 1024
+MAX_SEARCHED_LINE = 64 * 1024 * 1024
 MAX_IGNORE_FILE = 1024 * 1024
 BATCH = 128  # files that are open at once, so that the disk reads them side by side
 NEVER_ENTERED = frozenset((".git", ".hg", ".svn", ".jj"))
 OPEN = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 
-_GLOB_PARTS = re.compile(r"(?<![^/{,])\*\*+/|\*+|\[[!^]?+\]?+[^\]]*\]|\\.|.", re.DOTALL)
+# Models write these as they would for grep, and Python would silently match something else.
+_POSIX_CLASSES = {
+    "[:alnum:]": "a-zA-Z0-9",
+    "[:alpha:]": "a-zA-Z",
+    "[:ascii:]": r"\x00-\x7f",
+    "[:blank:]": r" \t",
+    "[:cntrl:]": r"\x00-\x1f\x7f",
+    "[:digit:]": "0-9",
+    "[:graph:]": "!-~",
+    "[:lower:]": "a-z",
+    "[:print:]": " -~",
+    "[:punct:]": r"!-/:-@\[-`{-~",
+    "[:space:]": r"\s",
+    "[:upper:]": "A-Z",
+    "[:word:]": r"\w",
+    "[:xdigit:]": "0-9a-fA-F",
+}
+_GLOB_PARTS = re.compile(
+    r"(?<![^/{,])\*\*+/|/\*\*+(?![^,}])|\*+|\[[!^]?+\]?+(?:\[:\w+:\]|[^\]])*\]|\\.|.", re.DOTALL
+)
 _OF_THE_KERNEL = re.compile(r"/(?:proc(?:/\d+)?|sys|dev)/")  # a process's folder is secret too
 _MAY_CROSS_LINES = re.compile(r"\[\^|\\[sWDnAZxu0]|\(\?[a-zA-Z]*s|\n")
 
 Match = Callable[[str], object]
 Rule = tuple[Match, Match, bool]  # for a name, for a whole path, and whether a match is ignored
+
+
+class Binary(OSError):
+    pass
+
+
+def without_posix_classes(regex: str) -> str:
+    return re.sub(r"\\.|\[:\w+:\]", lambda found: _POSIX_CLASSES.get(found[0], found[0]), regex)
 
 
 def translate(glob: str, *, braces: bool = False) -> str:
@@ -42,13 +68,13 @@ def translate(glob: str, *, braces: bool = False) -> str:
     for part in _GLOB_PARTS.findall(glob):
         if part.startswith("**") and part.endswith("/"):
             regex.append("(?:.*/)?")
-        elif part.startswith("**") and glob.endswith(f"/{part}") and regex[-1:] == ["/"]:
-            regex.append(".+")
+        elif part.startswith("/**"):
+            regex.append("/.+")
         elif part.startswith("*"):
             regex.append("[^/]*")
         elif part.startswith("[") and len(part) > 2:
-            members = re.sub(r"(?<!\\)([\[&~|])", r"\\\1", part[1:-1])
-            regex.append(f"(?!/)[{re.sub('^!', '^', members)}]")
+            members = re.sub(r"(?<!\\)([\[&~|])", r"\\\1", without_posix_classes(part[1:-1]))
+            regex.append(f"(?!/)[{'^' + members[1:] if part[1] == '!' else members}]")
         elif braces and (part == "{" or (depth and part in ",}")):
             depth += {"{": 1, ",": 0, "}": -1}[part]
             regex.append({"{": "(?:", ",": "|", "}": ")"}[part])
@@ -96,15 +122,33 @@ def ignored(name: str, path: str, rules: list[Rule]) -> bool:
     return False
 
 
+def rules_above(base: str, files: list[tuple[str, str]]) -> list[Rule]:
+    """Those of `files`, or none if they ignore the very folder that was asked for."""
+    rules = [(folder, rule) for file, folder in files for rule in rules_in(file, folder)]
+    for name in re.finditer("[^/]+/", base):
+        in_force = [rule for folder, rule in rules if len(folder) < name.end()]
+        if ignored(name[0], base[: name.end()], in_force):
+            return []
+    return [rule for _, rule in rules]
+
+
 def walk(
-    folder: int, base: str, rules: list[Rule], secrets: Container[str]
+    folder: int,
+    base: str,
+    rules: list[Rule],
+    secrets: Container[str],
+    user_ignore_file: str = "",
+    inner: bool = False,
 ) -> Iterator[tuple[int, os.DirEntry[str], str]]:
     """Each entry with its folder and path, in order. No symlink is followed."""
     with os.scandir(folder) as listing:
-        entries = sorted(listing, key=attrgetter("name"))
-    rules = rules_in(".gitignore", base, folder) + rules
-    for entry in entries:
-        name, is_folder = entry.name, entry.is_dir(follow_symlinks=False)
+        entries = {entry.name: entry for entry in listing}
+    if inner and ".git" in entries:  # a repository of its own
+        rules = rules_in(".git/info/exclude", base, folder) + rules_in(user_ignore_file, base)
+    if ".gitignore" in entries:
+        rules = rules_in(".gitignore", base, folder) + rules
+    for name, entry in sorted(entries.items()):
+        is_folder = entry.is_dir(follow_symlinks=False)
         if name in NEVER_ENTERED or f"{base}{name}/".casefold() in secrets:
             continue
         name += "/" if is_folder else ""
@@ -113,11 +157,11 @@ def walk(
         yield folder, entry, path
         if is_folder and not _OF_THE_KERNEL.fullmatch(path):
             try:
-                inner = os.open(entry.name, OPEN | os.O_DIRECTORY, dir_fd=folder)
+                opened = os.open(entry.name, OPEN | os.O_DIRECTORY, dir_fd=folder)
             except OSError:
                 continue
-            yield from walk(inner, path, rules, secrets)
-            os.close(inner)
+            yield from walk(opened, path, rules, secrets, user_ignore_file, inner=True)
+            os.close(opened)
 
 
 def needles(parsed: "Any") -> list[str]:
@@ -201,12 +245,16 @@ class Searcher:
 
 
 def _blocks(file: int) -> Iterator[str]:
-    """Runs of whole lines, without the last line's end. A binary file has none."""
+    """Runs of whole lines, without the last line's end. Raises `Binary`."""
     data = os.read(file, BLOCK).removeprefix(b"\xef\xbb\xbf")
-    while data and b"\0" not in data:
-        more = os.read(file, BLOCK)
-        end = data.rfind(b"\n") + 1 if more else len(data)
-        if not end and len(data) > MAX_SEARCHED_LINE:
+    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
+        data = (data + os.read(file, MAX_SEARCHED_LINE)).decode("utf-16", "replace").encode()
+    while data:
+        if b"\0" in data:
+            raise Binary
+        end = data.rfind(b"\n") + 1
+        more = os.read(file, BLOCK if end else max(BLOCK, len(data) // 2))
+        if not more or (not end and len(data) > MAX_SEARCHED_LINE):
             end = len(data)  # an endless line is searched as if it were several
         if end:
             text = data[:end].decode(errors="replace")
@@ -225,13 +273,15 @@ def results(job: "dict[str, Any]") -> Iterator[tuple[str, bool]]:
     top, base, root = job["descriptor"], job["path"].rstrip("/") + "/", job["root"] + "/"
     searcher = Searcher(*job["grep"]) if job["grep"] else None
     if searcher and not stat.S_ISDIR(os.fstat(top).st_mode):
-        yield from searcher.lines(top, job["path"].removeprefix(root))
+        try:
+            yield from searcher.lines(top, job["path"].removeprefix(root))
+        except Binary:
+            yield "[Stopped at binary data. Use grep -a in bash.]", False
         return
-    rules = [rule for file, folder in job["ignore_files"] for rule in rules_in(file, folder)]
-    if any(ignored(name[0], base[: name.end()], rules) for name in re.finditer("[^/]+/", base)):
-        rules = []  # an ignored folder was asked for by name
+    rules = rules_above(base, job["ignore_files"])
+    entries = walk(top, base, rules, set(job["secrets"]), job["user_ignore_file"])
     wanted = re.compile(job["glob"]).fullmatch
-    for seen, (folder, entry, path) in enumerate(walk(top, base, rules, set(job["secrets"])), 1):
+    for seen, (folder, entry, path) in enumerate(entries, 1):
         if wanted(path, len(base)):
             if not searcher:
                 yield path.removeprefix(root), True

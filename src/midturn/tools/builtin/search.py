@@ -9,28 +9,29 @@ from midturn.process.child import Child
 from midturn.process.lines import read_lines
 from midturn.process.pipes import Reader
 from midturn.tools import files
-from midturn.tools.base import ToolContext, ToolError, ToolOutput
+from midturn.tools.base import ToolContext, ToolError
 from midturn.tools.builtin.progress import reporting
 from midturn.tools.builtin.scan import translate
 from midturn.tools.files import MAX_BYTES
 from midturn.tools.git import Repository
 from midturn.tools.programs import script
-from midturn.tools.typed import said
 from midturn.tools.workspace import Workspace
 
 TIMEOUT = 60  # seconds
+USER_IGNORE_FILE = "~/.config/git/ignore"
 
 
 async def search(
     context: ToolContext, glob: str, limit: int, grep: tuple[str, bool, int] | None = None
-) -> ToolOutput:
+) -> str:
     path, workspace = files.target(context), context.workspace
     job = {
         "path": path,
         "root": str(workspace.root),
         "secrets": () if context.permission == "full" else workspace.folded_secrets,
         "ignore_files": _ignore_files(Path(path), workspace),
-        "glob": _glob_regex(glob.removeprefix(f"{path}/")),
+        "user_ignore_file": str(workspace.locate(USER_IGNORE_FILE)),
+        "glob": _glob_regex(glob.removeprefix(path) if glob.startswith(f"{path}/") else glob),
         "grep": grep,
         "limit": limit,
     }
@@ -57,7 +58,7 @@ async def search(
         )
     finally:
         await child.close(grace=0)
-    return said("\n".join(found.lines) or "No matches.")
+    return "\n".join(found.lines)
 
 
 class _Findings:
@@ -101,5 +102,5 @@ def _ignore_files(folder: Path, workspace: Workspace) -> list[tuple[str, str]]:
     found = [(above / ".gitignore", above) for above in folder.parents if above.is_relative_to(top)]
     if repository:
         found.append((repository.common / "info/exclude", top))
-        found.append((workspace.locate("~/.config/git/ignore"), top))
+        found.append((workspace.locate(USER_IGNORE_FILE), top))
     return [(str(file), f"{base}".rstrip("/") + "/") for file, base in found]
