@@ -94,6 +94,18 @@ async def test_cancelling_ends_everything(bench, permission):
     assert sorted(path.name for path in bench.root.iterdir()) == ["lock", "started"]
 
 
+@pytest.mark.slow
+async def test_an_abort_while_the_leftovers_are_ended_leaves_no_task(bench):
+    command = "(trap ': > ending' TERM; : > up; while :; do sleep 0.01; done) &"
+    before = asyncio.all_tasks()
+    running = asyncio.create_task(bench.sh(f"{command} until [ -e up ]; do :; done", "full"))
+    await until((bench.root / "ending").exists)
+    running.cancel()
+    await asyncio.wait([running])
+    async with asyncio.timeout(5):
+        await until(lambda: asyncio.all_tasks() <= before)
+
+
 OWNER = """
 import asyncio, pathlib, sys
 from tests.tools.conftest import Bench

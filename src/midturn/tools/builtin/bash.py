@@ -4,6 +4,7 @@ import asyncio
 import re
 from codecs import getincrementaldecoder
 from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated
 
 from msgspec import Meta
@@ -105,22 +106,20 @@ async def _follow(call: Bash, launch: "Launch", output: Output, context: ToolCon
         merge_stderr=True,
         pass_fds=launch.descriptors,
     )
-    reporter = _Reporter(output, context.progress)
+    reporter, code = _Reporter(output, context.progress), None
     try:
-        async with asyncio.timeout(call.timeout):
-            async for data in _chunks(child.stdout):
-                output.add(data)
-                reporter.wake()
-            code = await child.wait()
-    except TimeoutError:
-        code = None
-    except BaseException:
-        reporter.task.cancel()
-        raise
-    finally:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(call.timeout):
+                async for data in _chunks(child.stdout):
+                    output.add(data)
+                    reporter.wake()
+                code = await child.wait()
         await child.close(GRACE)
-    await reporter.finish()
-    return code
+        await reporter.finish()
+        return code
+    finally:
+        reporter.task.cancel()
+        await child.close(GRACE)
 
 
 async def _chunks(pipe: "PipeReader") -> AsyncIterator[bytes]:
