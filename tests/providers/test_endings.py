@@ -67,6 +67,17 @@ async def test_a_gemini_reply_goes_on_while_it_gets_a_new_token(wire, last, stop
     assert bodies[1:] == [bodies[0] | {"continuationToken": token} for token in ("one", "two")]
 
 
+@pytest.mark.parametrize(("end", "text"), [("CONTINUATION", "aaa"), ("STOP", "aa")])
+async def test_geminis_token_and_counts_may_come_before_its_last_event(wire, end, text):
+    usage = {"usageMetadata": {"promptTokenCount": 10, "candidatesTokenCount": 3}}
+    events = [candidate(None, continuationToken="one") | usage, candidate(end)]
+    if end == "CONTINUATION":
+        wire.server.script(stream_of(*events))
+        events = [candidate("STOP")]
+    reply = await reply_to(wire, "gemini", *events)
+    assert (reply.text, reply.stop, reply.usage.input, reply.usage.output) == (text, "stop", 10, 3)
+
+
 async def test_a_refusal_keeps_the_reason_that_the_api_gave(wire):
     stop = {"stop_reason": "refusal", "stop_details": {"category": "cyber", "explanation": "No."}}
     for api, event, why in (

@@ -27,11 +27,13 @@ class Draft:
         self.parts: dict[Hashable, Part] = {}
         self.calls: dict[Hashable, Part] = {}  # the open call at each of the stream's indexes
         self.usage = Usage()
+        self.counts: dict[str, Any] | None = None  # as an API gives them with every event
         self.model: str | None = None
         self.stop: Stop | None = None
         self.refused = False  # OpenAI puts that into the content, and gives an ordinary stop
         self.why: str | None = None  # of a refusal, where the API explains one
         self.ended = False  # the stream's last event has come
+        self.paused = False  # it stopped only for the request's limit
         self.sequel: dict[str, Any] | None = None  # the fields of a request that goes on with it
         self._asked: dict[str, Any] | None = None
         self._unshown: list[tuple[Shown, list[str]]] = []
@@ -49,9 +51,10 @@ class Draft:
 
     def go_on(self) -> dict[str, Any] | None:
         """The `sequel`, which opens the reply again. The same one twice would only repeat it."""
-        if self.sequel in (None, self._asked):
+        if not self.paused or self.sequel in (None, self._asked):
             return None
-        self._asked, self.stop, self.usage = self.sequel, None, Usage()
+        self._asked, self.paused, self.stop = self.sequel, False, None
+        self.usage, self.counts = Usage(), None
         return self.sequel
 
     def take_deltas(self) -> list[tuple[Shown, str]]:

@@ -107,13 +107,15 @@ def _read(event: Json, draft: Draft) -> None:
     for candidate in event.get("candidates") or ():
         for part in (candidate.get("content") or {}).get("parts") or ():
             _read_part(part, draft)
+        if token := candidate.get("continuationToken"):  # it may come before the end
+            draft.sequel = {"continuationToken": token}
         if reason := candidate.get("finishReason"):
             _read_end(reason, candidate.get("finishMessage"), draft)
-            if reason == "CONTINUATION" and (token := candidate.get("continuationToken")):
-                draft.sequel = {"continuationToken": token}
     if reason := (event.get("promptFeedback") or {}).get("blockReason"):
         draft.stop, draft.why = "refusal", explanation("the prompt was blocked", reason)
-    if draft.stop and (usage := event.get("usageMetadata")):
+    if usage := event.get("usageMetadata"):  # the totals so far, which the end may not repeat
+        draft.counts = usage
+    if draft.stop and (usage := draft.counts):
         cached, thoughts = (
             count(usage, "cachedContentTokenCount"),
             count(usage, "thoughtsTokenCount"),
@@ -132,7 +134,7 @@ def _read_end(reason: str, message: str | None, draft: Draft) -> None:
     if reason in _ERRORS:
         raise Failure(f"the reply ended with {explanation(reason, message)}")
     if reason in _STOPS:
-        draft.stop = _STOPS[reason]
+        draft.stop, draft.paused = _STOPS[reason], reason == "CONTINUATION"
     elif reason != "FINISH_REASON_UNSPECIFIED":
         draft.stop, draft.why = "refusal", explanation(reason, message)
 
