@@ -75,3 +75,23 @@ async def test_none_is_left_after(claude, server, project, end):
             with pytest.raises(AgentError, match="signal 9"):
                 await asyncio.wait_for(turn.result(), 20)
     await eventually(tidy, 10)
+
+
+async def test_a_subfolder_leaves_its_repository_unlocked_after_claudes_death(
+    claude, server, project
+):
+    async def began():
+        return (claude.project / "began").exists()
+
+    async def unlocked():
+        return not (project / ".git" / "config.lock").exists()
+
+    claude.project = project / "part"
+    claude.project.mkdir()
+    session = await claude.start(permission="auto")
+    server.script(Reply(calls=[RIG.run("touch began; sleep 600")]))
+    await session.prompt("go")
+    await eventually(began)
+    assert not await unlocked()
+    os.kill(*naming("--permission-prompt-tool"), signal.SIGKILL)
+    await eventually(unlocked, 10)

@@ -42,7 +42,7 @@ def test_an_approval_names_each_path_once_in_whichever_form_it_is_asked_for():
 def test_an_mcp_call_may_have_any_arguments_and_only_a_structured_result():
     item = {"id": "1", "type": items.MCP, "server": "s", "tool": "t", "arguments": [1]}
     result = items.result_of(
-        item | {"result": {"content": [], "structuredContent": {"n": 2}}}, None, None
+        item | {"result": {"content": [], "structuredContent": {"n": 2}}}, None
     )
     assert (items.call_of(item, None).arguments, result.text) == ({"arguments": [1]}, '{"n":2}')
 

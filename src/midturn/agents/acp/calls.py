@@ -29,7 +29,6 @@ class Call:
         self.kind, self.title, self.status = "other", "", "pending"
         self.request: Incoming | None = None  # the latest for permission
         self.asked = self.recorded = False  # whether it was put to the gate, and into the log
-        self.refusal: str | None = None
         self.shown = ""  # its output so far
         self._input: dict[str, Any] = {}
         self._paths: dict[str, None] = {}
@@ -84,8 +83,9 @@ class Call:
     @property
     def ending(self) -> Ending | None:
         """Of a finished command, if the agent tells."""
-        ran = self.kind == "execute" and not self.refusal
-        return self._profile.ending(self.output, self._raw_output) if ran else None
+        if self.kind != "execute":
+            return None
+        return self._profile.ending(self.output, self._raw_output)
 
     def as_call(self) -> ToolCall:
         """Where the agent keeps the model's arguments to itself, what it shows stands in."""
@@ -95,8 +95,6 @@ class Call:
         return ToolCall(self.id, self._name, self._input or shown)
 
     def result(self, diff: str | None) -> Content:
-        if self.refusal and self.status == "failed":
-            return content_of(self.refusal)
         raw = self._raw_output or ""
         text = raw if isinstance(raw, str) else msgspec.json.encode(raw).decode()
         return self._output or content_of(diff or text or f"[{self.status}; no output was shown]")

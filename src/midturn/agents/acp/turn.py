@@ -165,11 +165,10 @@ class Turn:
                 raise Vetoed("Refused: the agent offers no way to allow this call only once.")
             return action
 
-        def answer(verdict: ToolCall | Vetoed) -> Json:
-            if refused := isinstance(verdict, Vetoed):
-                call.refusal = str(verdict)
-                self.refusals.append(f"{action.summary}: {verdict}")
-            option = options.get("reject_once" if refused else "allow_once")
+        def answer(refusal: str | None) -> Json:
+            if refusal:
+                self.refusals.append(f"{action.summary}: {refusal}")
+            option = options.get("reject_once" if refusal else "allow_once")
             return {"outcome": {"outcome": "selected", "optionId": option}} if option else CANCELLED
 
         self._runner.approve(request, recorded, assess, answer)

@@ -36,8 +36,7 @@ _NETWORK = {"WebFetch": "url", "WebSearch": "query", "SandboxNetworkAccess": "ho
 class Gate:
     def __init__(self, runner: OutsideRunner, sandbox: Sandbox, plans: Path) -> None:
         self._runner, self._host, self._sandbox, self._plans = runner, runner.host, sandbox, plans
-        self._grants: dict[str, Grant] = {}  # these two of the calls that have no result yet
-        self._refusals: dict[str, str] = {}
+        self._grants: dict[str, Grant] = {}  # of the calls that have no result yet
 
     async def decide(self, request: Incoming) -> Json:
         try:
@@ -51,24 +50,20 @@ class Gate:
         return {"behavior": "allow", "updatedInput": allowed.arguments}
 
     def refuse(self, request: Incoming, why: str) -> Json:
-        self._refusals[request.params.get("tool_use_id")] = why
+        self._runner.recorder.refusals[request.params.get("tool_use_id")] = why
         if request.method == "hook_callback":
             return _hook("deny", permissionDecisionReason=why)
         return {"behavior": "deny", "message": why}
 
-    def settle(self, result: Json) -> tuple[Json, str | None]:
-        """A call's `tool_result` block, and its diff. Claude words a refusal as a hook's error."""
-        id = result["tool_use_id"]
-        grant, why = self._grants.pop(id, None), self._refusals.pop(id, None)
+    def settle(self, call_id: str) -> str | None:
+        """The call is over. Gives the diff that it was allowed."""
+        grant = self._grants.pop(call_id, None)
         if not self._runner.aborting:  # else its command may not be gone yet
-            self._sandbox.placeholders.remove(id)
-        if why and result.get("is_error") and not grant:
-            return result | {"content": why}, None
-        return result, grant.action.diff if grant else None
+            self._sandbox.placeholders.remove(call_id)
+        return grant.action.diff if grant else None
 
     def end_turn(self) -> None:
         self._grants.clear()
-        self._refusals.clear()
         self._sandbox.placeholders.remove()
 
     async def _grant(self, call: ToolCall) -> Grant:

@@ -92,6 +92,4 @@ class Replies:
         self._streamed, self._streaming, self._has_calls = None, False, False
         for block, diff in results:
             content, failed = wire.content_from(block.get("content")), bool(block.get("is_error"))
-            await self._recorder.result(
-                block["tool_use_id"], content, is_error=failed, diff=None if failed else diff
-            )
+            await self._recorder.result(block["tool_use_id"], content, is_error=failed, diff=diff)

@@ -224,7 +224,7 @@ class ClaudeRunner(OutsideRunner):
     async def _handle_tool_results(self, content: str | list[Json]) -> None:
         for block in content if isinstance(content, list) else ():
             if block["type"] == "tool_result":
-                await self._replies.result(*self._gate.settle(block))
+                await self._replies.result(block, self._gate.settle(block["tool_use_id"]))
 
     async def _handle_system(self, body: Json) -> None:
         if "serving" in body:

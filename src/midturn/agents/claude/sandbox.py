@@ -11,6 +11,7 @@ from midturn.agents.outside.placeholders import Placeholders
 from midturn.core.permission import Permission
 from midturn.process.connection import Connection
 from midturn.process.frames import Json, RpcError
+from midturn.tools.git import Repository
 from midturn.tools.sandbox.walls import walls_for
 from midturn.tools.workspace import Workspace
 
@@ -123,5 +124,5 @@ class Sandbox:
         root, in_use = self._workspace.root, self._workspace.user_config()
         # In the home folder, git and shells would stumble over a folder at the name of their file.
         paths = [root / name for name in _OWN_PROTECTED if root / name not in in_use]
-        lock = root / ".git" / "config.lock"
-        return dict.fromkeys(paths) | ({lock: ""} if (root / ".git" / "HEAD").exists() else {})
+        locks = {git.common / "config.lock": ""} if (git := Repository.around(root)) else {}
+        return dict.fromkeys(paths) | locks

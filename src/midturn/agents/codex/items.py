@@ -49,11 +49,10 @@ def summary_of(item: Json, workspace: Workspace) -> str:
     return call_of(item, workspace).name
 
 
-def result_of(item: Json, refusal: str | None, workspace: Workspace) -> ToolResult:
-    """`refusal` is why midturn said no, if it did."""
+def result_of(item: Json, workspace: Workspace) -> ToolResult:
     call, status = call_of(item, workspace), item.get("status", "completed")
-    if refusal or status == "declined":
-        return ToolResult.failure(call, refusal or "Not run: it was declined.")
+    if status == "declined":
+        return ToolResult.failure(call, "Not run: it was declined.")
     failed, details = status == "failed", None
     if item["type"] == COMMAND:
         content = Ending(item.get("aggregatedOutput") or "", item.get("exitCode")).content()
@@ -62,9 +61,7 @@ def result_of(item: Json, refusal: str | None, workspace: Workspace) -> ToolResu
         content = content_of(error["message"]) if error else _mcp_content(item.get("result") or {})
     else:
         content = content_of("It failed." if failed else "Done.")
-        details = (
-            {"diff": call.arguments["patch"]} if item["type"] == PATCH and not failed else None
-        )
+        details = {"diff": call.arguments["patch"]} if item["type"] == PATCH else None
     return ToolResult(call.id, call.name, content, failed, details)
 
 

@@ -15,7 +15,6 @@ from midturn.agents.outside.handoff import said
 from midturn.agents.outside.runner import OutsideRunner
 from midturn.agents.protocol import Host, Outcome, Prompt
 from midturn.core.config import Config
-from midturn.core.errors import Vetoed
 from midturn.core.events import ConfigDrifted, Notice
 from midturn.core.messages import ToolCall, UserMessage
 from midturn.core.permission import Action
@@ -163,12 +162,11 @@ class CodexRunner(OutsideRunner):
         async def assess(_: ToolCall) -> Action:
             return await asyncio.to_thread(approvals.action_of, item, request.params, workspace)
 
-        def answer(verdict: ToolCall | Vetoed) -> Json | RpcError:
-            if refused := isinstance(verdict, Vetoed):
-                steps.refusals[item["id"]] = str(verdict)
+        def answer(refusal: str | None) -> Json | RpcError:
             if item["type"] == items.GRANT:  # Codex makes no item of it
-                self.connection.post(Incoming("item/completed", {"item": item}))
-            return approvals.answer(request, "decline" if refused else "accept")
+                ended = item | {"status": "declined" if refusal else "completed"}
+                self.connection.post(Incoming("item/completed", {"item": ended}))
+            return approvals.answer(request, "decline" if refusal else "accept")
 
         self.approve(request, items.call_of(item, workspace), assess, answer)
 

@@ -23,7 +23,6 @@ class Steps:
     def __init__(self, host: Host, recorder: Recorder) -> None:
         self._host, self._recorder, self._workspace = host, recorder, host.workspace
         self.open: dict[str, Json] = {}  # the items of the calls that have no result yet
-        self.refusals: dict[str, str] = {}
         self._unannounced: set[str] = set()  # calls that may yet be put to the user
         self._background: set[str] = set()  # commands that Codex no longer waits for
         self._late: list[ToolResult] = []  # their results, which must not split a reply
@@ -86,7 +85,7 @@ class Steps:
         elif item["type"] == "agentMessage" and self._streamed.get("text") != id:
             await self._say("text", id, item["text"])  # a provider may send no deltas
         elif self.open.pop(id, None):
-            result = items.result_of(item, self.refusals.pop(id, None), self._workspace)
+            result = items.result_of(item, self._workspace)
             if id in self._background:
                 self._late.append(result)
             else:

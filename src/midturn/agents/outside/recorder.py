@@ -33,6 +33,7 @@ class Recorder:
         self.config: Config | None = None  # what serves the open step
         self.calls: dict[str, ToolCall] = {}  # all of this turn's
         self.running: dict[str, float] = {}  # calls that were let start, each with when
+        self.refusals: dict[str, str] = {}  # those that were not, each with why
         self._blocks: list[tuple[Kind, list[str]] | ToolCall] = []  # of the reply not yet recorded
         self._usage = Usage()
         self._awaited: dict[str, ToolCall] = {}  # recorded, and without a result
@@ -108,11 +109,13 @@ class Recorder:
     async def result(
         self, call_id: str, content: Content, *, is_error: bool = False, diff: str | None = None
     ) -> None:
-        """Record the result of a call that was given to `call`."""
+        """Record the result of a call that was given to `call`; a refusal in our own words."""
         call = self.calls[call_id]
+        if (why := self.refusals.pop(call_id, None)) and is_error:
+            content = content_of(why)
         self.running.pop(call_id, None)
         await self.call(call)
-        details = {"diff": diff} if diff else None
+        details = {"diff": diff} if diff and not is_error else None
         result = ToolResult(call_id, call.name, content, is_error, details)
         if call_id in self._awaited:
             await self._record(result)

@@ -11,7 +11,7 @@ from midturn.agents.outside.hearing import Hearing
 from midturn.agents.outside.recorder import Recorder
 from midturn.agents.protocol import Grant, Host, Prompt
 from midturn.core.config import Config
-from midturn.core.errors import AgentError, Vetoed
+from midturn.core.errors import AgentError
 from midturn.core.events import ConfigDrifted, Notice, Retry
 from midturn.core.messages import Message, ToolCall, UserMessage
 from midturn.core.permission import Action
@@ -179,20 +179,17 @@ class OutsideRunner(Configurable):
         request: Incoming,
         call: ToolCall,
         assess: Callable[[ToolCall], Awaitable[Action]],
-        answer: Callable[[ToolCall | Vetoed], Any],
+        answer: Callable[[str | None], Any],
     ) -> None:
-        """Put `call` to the host while other frames go on, and reply with `answer(verdict)`.
-
-        The verdict is the call as hooks left it, or the refusal.
-        """
+        """Put `call` to the host while other frames go on, and reply with `answer(refusal)`."""
 
         async def decide(_: Any) -> Any:
             try:
-                return answer((await self.authorize(call, assess)).call)
-            except Vetoed as veto:
-                return answer(veto)
-            except Exception as error:  # a fault on our side is never a yes
-                return answer(Vetoed(str(error)))
+                await self.authorize(call, assess)
+            except Exception as error:  # a veto, or a fault on our side, which is never a yes
+                why = self.recorder.refusals[call.id] = str(error) or repr(error)
+                return answer(why)
+            return answer(None)
 
         self.connection.serve(request, decide)
 
