@@ -170,7 +170,7 @@ def _extras() -> Iterator[Finding]:
         if find_spec(module):
             yield Finding("extras", extra, "ok", "installed")
         else:
-            yield Finding("extras", extra, "absent", install_command(extra))
+            yield Finding("extras", extra, "absent", f"not installed; {install_command(extra)}")
 
 
 def _report(findings: list[Finding]) -> list[str]:

@@ -113,7 +113,7 @@ class Midturn(click.Group):
         args = [*args[1:], "--help"] if args[:1] == ["help"] else _command_first(args)
         bare = not args or (args[0].startswith("-") and args[0] not in OWN_OPTIONS)
         completing_a_command = ctx.resilient_parsing and not args
-        chats = bare and not completing_a_command
+        chats = ctx.meta["chat is implied"] = bare and not completing_a_command
         return super().parse_args(ctx, ["chat", *args] if chats else args)
 
     def list_commands(self, ctx: click.Context) -> list[str]:

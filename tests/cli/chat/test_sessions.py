@@ -17,6 +17,10 @@ async def test_without_a_terminal_it_points_to_run():
     assert "midturn run PROMPT" in (await cli()).refusal
 
 
+async def test_its_prompt_may_start_with_the_name_of_a_command():
+    assert "needs a terminal" in (await cli("chat", "log", "the", "errors")).refusal
+
+
 @slow
 async def test_with_no_key_and_no_agent_it_says_what_to_set(project):
     async with in_window(cwd=project, columns=400) as window:
@@ -174,7 +178,8 @@ async def test_a_change_is_confirmed_and_refused_as_on_the_command_line(chat):
         await window.shows("--save-default is for the config")
         await window.send("/set cost_limit=")
         await window.shows("cost_limit is as in the settings")
-        await window.send("/permission auto --save-default")
+        await window.send("/permission auto tools=read --save-default")
         await window.shows("Saved as the default")
+        await window.footer_shows("auto · 1 tool")
         await window.send("/effort")
         await window.footer_shows("anthro/plain has no levels of effort")

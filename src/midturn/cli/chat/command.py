@@ -18,7 +18,7 @@ from midturn.core.errors import InvalidInput
 @runtime_options
 def chat(words: tuple[str, ...], start: Start, url: str | None, store: str | None) -> None:
     """Chat in the terminal. The input stays live while the agent works; /help lists the keys."""
-    if words and words[0] in COMMANDS:
+    if words and words[0] in COMMANDS and click.get_current_context().meta["chat is implied"]:
         raise InvalidInput(f"options go after the command: midturn {words[0]} [OPTIONS]")
     if not (os.isatty(0) and sys.stdout.isatty()) or os.environ.get("TERM") == "dumb":
         raise InvalidInput("the chat needs a terminal; without one, use: midturn run PROMPT")

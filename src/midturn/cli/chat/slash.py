@@ -37,6 +37,7 @@ KEYS = {
     "!command": "run it, and tell the agent",
 }
 _FLAG = re.compile(r"(?<!\S)--(?:at[ =]+(\S+)|(save-default|dry-run|strict)(?!\S))")
+_BEFORE_A_KEY = re.compile(r"\s+(?=[\w.]+=)")
 _TOOL_SETS = {"all": "", "none": "[]"}
 
 
@@ -64,7 +65,7 @@ async def _set(key: str | None, chat: Chat, arguments: str) -> None:
         raise InvalidInput("a value is missing")
     if key == "tools":
         value = _TOOL_SETS.get(value.lower(), ",".join(value.split()))
-    changes = Changes.parse([f"{key}={value}"] if key else _words(value))
+    changes = Changes.parse(_BEFORE_A_KEY.split(f"{key}={value}") if key else _words(value))
     receipt = await chat.change(changes.apply(await chat.session(), **how))
     chat.terminal.print([*policy_lines(changes.policy), *aftermath(receipt, how)])
 
