@@ -1,5 +1,8 @@
 """Moves the leaf. A branch brings back its own config, but never a wider permission."""
 
+from collections import Counter
+from collections.abc import Iterable
+
 from msgspec.structs import replace
 
 from midturn.core.context import Context, message_of
@@ -9,6 +12,7 @@ from midturn.core.events import Navigated
 from midturn.core.hooks import BeforeNavigateHook
 from midturn.core.messages import AssistantMessage, ToolResult, Usage, UserMessage, well_formed
 from midturn.core.permission import no_wider
+from midturn.core.state import Waiting
 from midturn.session.parts import Parts
 from midturn.session.running.compaction import restart_from
 from midturn.session.running.summaries import summarize
@@ -68,14 +72,7 @@ async def _move(
 ) -> bool:
     """False if a change came between: one that tightens waits for no lock."""
     journal, state = parts.journal, parts.journal.state
-    # What was changed meanwhile has a receipt, so it comes along.
-    changed = [
-        key
-        for waiting in journal.waiting.values()
-        if isinstance(waiting.item, ConfigEntry)
-        for key in waiting.item.changes
-    ]
-    current = state.config
+    current, changed = state.config, _changed_meanwhile(journal.waiting.values())
     branch = context.config or current
     bound_to_agent = set(changed) - {"effort", "permission"}
     config = current if bound_to_agent and branch.agent != current.agent else branch
@@ -99,6 +96,15 @@ async def _move(
         for entry in pending:
             draft.place(entry)
     return True
+
+
+def _changed_meanwhile(waiting: Iterable[Waiting]) -> list[str]:
+    """These keys have a receipt, so they come along. One that the agent refused does not."""
+    changes = Counter[str]()
+    for entry in (each.item for each in waiting):
+        if isinstance(entry, ConfigEntry):
+            changes.update(dict.fromkeys(entry.changes, -1 if entry.source == "rollback" else 1))
+    return list(+changes)
 
 
 async def _summary(parts: Parts, target: str | None, wanted: bool) -> BranchSummaryEntry | None:

@@ -5,7 +5,8 @@ import asyncio
 import pytest
 
 import midturn
-from tests.support.keepers import KeeperRunner, keepers  # noqa: F401
+from midturn.testing import Hold, Reply
+from tests.support.keepers import REFUSED_MOOD, KeeperRunner, keepers  # noqa: F401
 from tests.support.sessions import ask, held_turn
 
 pytestmark = pytest.mark.usefixtures("keepers")
@@ -122,3 +123,18 @@ async def test_a_switch_back_before_the_other_agent_ever_ran(rigid, server):
     await rigid.reconfigure(agent="rigid")
     effective = (await rigid.status()).effective
     assert (effective.agent, effective.model) == ("rigid", "chat/alpha")
+
+
+async def test_a_change_that_is_refused_during_a_navigation_does_not_come_along(session, server):
+    await session.reconfigure(permission="read-only")
+    await ask(session)
+    branch = await session.status()
+    await session.reconfigure(agent="rigid", model="chat/alpha", permission="auto")
+    await ask(session)
+    server.script(Reply("summary", hold=(hold := Hold())))
+    going = asyncio.create_task(session.navigate(branch.leaf, summarize=True))
+    await hold.reached()
+    receipt = await session.reconfigure({"options.mood": REFUSED_MOOD, "permission": "full"})
+    assert len(receipt.failed) == 2
+    hold.release()
+    assert (await going).config == branch.config
