@@ -280,7 +280,7 @@ async def test_without_a_sandbox_a_command_counts_as_beyond(bench, tmp_path):
     bench.workspace.trusted_environ["PATH"] = str(tmp_path)
     action = await bench.assess("bash", command=": > ran")
     assert action.reach == "beyond"
-    assert "install the package bubblewrap" in action.why
+    assert "apt install bubblewrap" in action.why
     with pytest.raises(ToolError, match="no sandbox"):
         await bench.run("bash", allowed, command=": > ran")
     assert not (bench.root / "ran").exists()

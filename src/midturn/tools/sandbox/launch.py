@@ -41,7 +41,7 @@ def sandbox_problem(search_path: str | None = None) -> str | None:
     """Why there is no working sandbox, and how to get one."""
     if program := shutil.which(PROGRAM, path=search_path):
         return _probe(program)
-    remedy = "put /usr/bin on PATH" if MACOS else "install the package bubblewrap"
+    remedy = "put /usr/bin on PATH" if MACOS else "install it, as with `apt install bubblewrap`"
     return f"there is no sandbox, as {PROGRAM} is not on PATH; {remedy}"
 
 
