@@ -145,7 +145,7 @@ class Work:
         parts = self._parts
         gave_up = running.done() and not running.cancelled() and running.exception()
         if not isinstance(gave_up, AgentError):
-            await parts.live.halt()
+            await spawn(parts.live.halt())  # in a cancelled task, Python 3.11.2's timeouts fail
             await asyncio.wait([running], timeout=WIND_DOWN_SECONDS)
             if (running.cancel() or gave_up) and not delivery.agent.traits.stateless:
                 delivery.stale = "its turn was cut short"

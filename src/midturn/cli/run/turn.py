@@ -59,7 +59,8 @@ async def see_through(
         await stop("Timed out")
         return Code.TIMED_OUT
     except asyncio.CancelledError:
-        await stop("Interrupted")
+        # In a cancelled task, Python 3.11.2's timeouts fail.
+        await asyncio.create_task(stop("Interrupted"))
         raise
     except OSError:  # nobody reads the output any more
         if number != before.turn:
