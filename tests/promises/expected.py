@@ -27,6 +27,17 @@ def in_force(config):
     return replace(config, effort=effort_of(config))
 
 
+def on_the_way(old, new):
+    """An outside agent gets a tightening before the other keys, and a widening after them."""
+    if old.agent != new.agent or new.agent == "native":
+        return []
+    if RANKS[new.permission] < RANKS[old.permission]:
+        return [replace(old, permission=new.permission)]
+    if RANKS[new.permission] > RANKS[old.permission]:
+        return [replace(new, permission=old.permission)]
+    return []
+
+
 def allows(config, tool, approved):
     """Whether a call may start under `config`."""
     offered = config.tools is None or tool in config.tools

@@ -25,7 +25,12 @@ class Stage:
         async def reach(number: int) -> str:
             return await self._run(number)
 
-        return [midturn.tool(look, safe=True), midturn.BUILTIN_TOOLS["write"], midturn.tool(reach)]
+        async def as_a_file_read(arguments, workspace):  # which starts without waiting for a commit
+            return workspace.reading(".")
+
+        reading = midturn.tool(look, safe=True)
+        reading.assess = as_a_file_read
+        return [reading, midturn.BUILTIN_TOOLS["write"], midturn.tool(reach)]
 
     @property
     def request(self):

@@ -13,13 +13,14 @@ from msgspec.structs import replace
 import midturn
 from midturn.core.config import diff
 from midturn.testing import ModelServer
-from tests.promises.expected import Expected, allows, in_force, shows
+from tests.promises.expected import Expected, allows, in_force, on_the_way, shows
 from tests.promises.history import answered_calls, check_truthful, message_of
 from tests.promises.stage import Stage, is_summary, number_of
 from tests.support.keepers import REFUSED_MOOD
 
 PATIENCE = 60
 MARK = re.compile(r"<m\d+>")
+UNSEEN_BY_A_CRASH = "Not run: midturn stopped unexpectedly"
 START = midturn.Config(model="anthro/alpha", permission="workspace")
 
 
@@ -108,8 +109,10 @@ class World:
         return await self.session.reconfigure(patch, at=at), patch, at
 
     def _hear(self, patch, at, receipt, raced_the_end):
-        before = self.expected.config
+        before, was_active = self.expected.config, self.expected.active
         self.expected.hear(patch, at, receipt, raced_the_end)
+        if not self._calm:
+            self.stage.requests_under += on_the_way(was_active, self.expected.active)
         self._changed_meanwhile += diff(before, self.expected.config)
         if self._calm and not self._in_turn:
             self.expected.rest()
@@ -310,6 +313,8 @@ class World:
             number = number_of(call)
             wrote = number in self._written
             started, finished = number in stage.starts, number in stage.finished
+            if call.name == "look" and result.text.startswith(UNSEEN_BY_A_CRASH):
+                continue  # a read leaves no trace, so it need not be stored as started
             check_truthful(result, started=wrote or started, finished=wrote or finished)
 
         bystander = await self._disk.status(self._bystander.id)
