@@ -1,8 +1,9 @@
 import asyncio
+from unittest.mock import AsyncMock
 
 import pytest
 
-from midturn.core.errors import NotOwner
+from midturn.core.errors import NotOwner, StoreError
 from midturn.core.state import Record
 from midturn.store.protocol import Commit, Owner
 from tests.store.samples import chain, state
@@ -21,6 +22,21 @@ async def test_a_living_owner_keeps_its_session_until_it_lets_go(connect, url, s
         await store.commit(Commit(state(), chain(1, 1)), 1)
     assert (await other.acquire("s1")).owner == "other"
     assert await other.entries("s1") == []
+
+
+async def test_a_release_that_fails_is_made_once_the_store_works_again(
+    connect, url, store, monkeypatch
+):
+    other = await connect(url, "other")
+    await store.create(Commit(state()), leased=True)
+    with monkeypatch.context() as failing, pytest.raises(StoreError):
+        failing.setattr(store._driver, "write", AsyncMock(side_effect=StoreError("disk full")))
+        await store.release("s1", 1)
+
+    async def is_free():
+        return await other.holder("s1") is None
+
+    await eventually(is_free)
 
 
 async def test_acquiring_again_shuts_out_the_older_fence(store):

@@ -280,7 +280,7 @@ class LocalSession(Session):
             await self._kit.close()
         finally:
             await journal.close()
-            with suppress(MidturnError):  # the lease then ends with this process
+            with suppress(MidturnError):  # the store then tries again by itself
                 await journal.store.release(self.id, journal.fence)
             self._on_closed(self)
 

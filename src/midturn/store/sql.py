@@ -90,7 +90,11 @@ class SqlStore:
         return found
 
     async def release(self, session_id: str, fence: int) -> None:
-        await self._driver.write(partial(writes.release, {session_id: fence}), session_id)
+        try:
+            await self._driver.write(partial(writes.release, {session_id: fence}), session_id)
+        except StoreError:  # or nobody could have the session while this process lives
+            self._begin(self._release_when_possible({session_id: fence}))
+            raise
         self._forget(session_id, fence)
 
     async def commit(self, commit: Commit, fence: int) -> None:
