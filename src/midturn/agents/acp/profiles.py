@@ -95,7 +95,8 @@ _QWEN = {
             *("enter_worktree", "exit_worktree", "exec"),
         ),
     },
-    "tools": {"approvalMode": "default"},
+    # Nobody could type into its terminal, and a command that succeeds there may end with SIGHUP.
+    "tools": {"approvalMode": "default", "shell": {"enableInteractiveShell": False}},
     "memory": dict.fromkeys(
         ("enableManagedAutoMemory", "enableManagedAutoDream", "enableAutoSkill"), False
     ),
@@ -149,7 +150,7 @@ PROFILES = {
         asking_mode="default",
         launch=Launch(
             ("--debug", "--admin-policy", File("gemini.toml", _GEMINI)),
-            {"GEMINI_CLI_NO_RELAUNCH": "1"},
+            {"GEMINI_CLI_NO_RELAUNCH": "1", "GEMINI_PTY_INFO": "child_process"},  # as for Qwen
         ),
         distrust=Launch(
             env={"GEMINI_CLI_TRUST_WORKSPACE": "false", "GEMINI_RESTRICTED_MODE": "true"}
