@@ -1,5 +1,6 @@
 """Turns on the real Codex: what is streamed and recorded, and what survives a stop."""
 
+import asyncio
 import json
 import os
 import shutil
@@ -13,8 +14,9 @@ from midturn.core.messages import Image
 from midturn.testing import Call, Failure, Fault, Hold, Raw, Reply, Usage
 from tests.support.agents import PIXEL
 from tests.support.codex import RIG
-from tests.support.processes import descendants, working_in
+from tests.support.processes import descendants, naming, running, working_in
 from tests.support.sessions import outline, results
+from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.slow
 FIRST, SECOND = RIG.models
@@ -115,6 +117,18 @@ async def test_a_prompt_that_is_aborted_before_codex_hears_it_is_not_lost(codex,
     await codex.say()
 
     assert server.requests[-1].text.count("word plum") == 1
+
+
+async def test_an_abort_waits_for_a_command_that_codex_ran_unasked(codex, server, project):
+    session, began = await codex.start(permission="full"), project / "began"
+    server.script(Reply(calls=[RIG.run(f"setsid -w sh -c 'touch {began}; sleep 300; :'; :")]))
+    await session.prompt("go")
+    await eventually(lambda: asyncio.to_thread(began.exists))
+    await codex.next("tool_start", 0)
+    assert (shells := naming(began))
+    await session.abort()
+
+    assert not any(map(running, shells))
 
 
 async def test_a_death_in_an_approval_withdraws_it_and_leaves_nothing(codex, server, project):

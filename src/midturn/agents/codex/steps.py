@@ -9,6 +9,7 @@ from midturn.agents.outside.recorder import Kind, Recorder
 from midturn.agents.protocol import Host
 from midturn.core.events import Retry
 from midturn.core.messages import ToolResult, Usage
+from midturn.process import tree
 from midturn.process.frames import Json
 
 _DELTAS: dict[str, Kind] = {
@@ -29,6 +30,7 @@ class Steps:
         self._streamed: dict[Kind, str] = {}  # the item that each kind of text last came from
         self._used_tools = self._compacting = False
         self._retries = 0
+        self._began = tree.now()  # this step: Codex tells of a command only once it has started
 
     async def take(self, method: str, body: Json) -> None:
         if method in _DELTAS:
@@ -70,6 +72,8 @@ class Steps:
         elif item["type"] in items.CALLS and item["id"] not in self.open:
             self.open[item["id"]], self._used_tools, self._streamed = item, True, {}
             self._unannounced.add(item["id"])
+            if item["type"] == items.COMMAND:
+                self._recorder.running[item["id"]] = self._began
             await self._recorder.call(items.call_of(item, self._workspace))
             await self._recorder.end_reply()
             unasked = item["type"] != items.COMMAND and self._host.permission == "full"
@@ -107,6 +111,7 @@ class Steps:
     async def _request_ended(self, usage: Usage) -> None:
         answered = self._streamed and not self._used_tools
         self._streamed, self._used_tools, self._retries = {}, False, 0
+        self._began = tree.now()
         if answered:
             self._recorder.spend(usage)
             await self._recorder.end_reply()
