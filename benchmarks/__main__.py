@@ -41,6 +41,7 @@ async def main(groups, runs):
                 section(f"{group} (load average {os.getloadavg()[0]:.1f})")
                 bench = Bench(Path(folder), server, runs)
                 os.environ.update(bench.env)
+                tempfile.tempdir = None  # it would remember the last group's
                 await import_module(f"benchmarks.{group}").run(bench)
 
 
