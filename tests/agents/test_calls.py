@@ -42,11 +42,6 @@ async def test_titles_diffs_outputs_and_denials(rig, server, project, tmp_path, 
         ran = await result_of(rig.run("touch made; echo said"))
         assert (ran.text.strip(), ran.is_error) == ("said", False)
 
-        # On a terminal, a command that closes its output before it exits may get SIGHUP.
-        assert (
-            await result_of(rig.run("touch made; test -t 1 || echo piped"))
-        ).text.strip() == "piped"
-
         failed = await result_of(rig.run("ls missing"))
         complaint = "ls: cannot access 'missing': No such file or directory"
         assert failed.is_error

@@ -75,7 +75,8 @@ async def test_the_ladder_holds_against_the_users_and_the_projects_own_settings(
 
     async def lands(name, *, by_command=False, answer=None):
         path = project / name
-        call = rig.run(f"touch {path}") if by_command else rig.write(path, "text")
+        # Alone on Qwen Code's terminal, `touch` closes it and may get SIGHUP before it exits.
+        call = rig.run(f"touch {path} && true") if by_command else rig.write(path, "text")
         result = await attempt(session, server, call, answer)
         assert result.is_error != path.exists()
         return path.exists()

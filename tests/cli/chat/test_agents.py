@@ -17,16 +17,16 @@ async def test_approving_denying_switching_aborting_and_coming_back(
     add_settings(rig.settings(server, tmp_path / "agent-home"))
     first, second = rig.models
     calls = [rig.write(project / "a.txt", "hi\n"), rig.write(project / "b.txt", "no\n")]
-    calls.append(rig.run("touch c.txt"))
+    calls.append(rig.run("touch c.txt && true"))
     server.script(*(Reply(calls=[call]) for call in calls), Reply(["Half", "!"], hold=Hold()))
     async with chat("-n", "work", "-a", rig.name, "-m", first, "begin") as window:
         await window.shows("1 +hi", "Allow write a.txt?")
         await window.send("y")
         await window.shows("Allow write b.txt?")
         await window.send("n one is enough")
-        await window.shows("✗ write b.txt", "Allow $ touch c.txt?")
+        await window.shows("✗ write b.txt", "Allow $ touch c.txt && true?")
         await window.send("y")
-        await window.shows("● $ touch c.txt", "Half")
+        await window.shows("● $ touch c.txt && true", "Half")
         await window.send(f"/model {second}")
         await window.footer_shows(f"{first} -> {second} (next")
         await cli("set", "work", "effort=high")

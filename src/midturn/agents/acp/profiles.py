@@ -95,8 +95,7 @@ _QWEN = {
             *("enter_worktree", "exit_worktree", "exec"),
         ),
     },
-    # Nobody could type into its terminal, and a command that succeeds there may end with SIGHUP.
-    "tools": {"approvalMode": "default", "shell": {"enableInteractiveShell": False}},
+    "tools": {"approvalMode": "default"},
     "memory": dict.fromkeys(
         ("enableManagedAutoMemory", "enableManagedAutoDream", "enableAutoSkill"), False
     ),
@@ -150,7 +149,7 @@ PROFILES = {
         asking_mode="default",
         launch=Launch(
             ("--debug", "--admin-policy", File("gemini.toml", _GEMINI)),
-            {"GEMINI_CLI_NO_RELAUNCH": "1", "GEMINI_PTY_INFO": "child_process"},  # as for Qwen
+            {"GEMINI_CLI_NO_RELAUNCH": "1"},
         ),
         distrust=Launch(
             env={"GEMINI_CLI_TRUST_WORKSPACE": "false", "GEMINI_RESTRICTED_MODE": "true"}
