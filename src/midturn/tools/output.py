@@ -76,6 +76,20 @@ def readable(text: str) -> str:
     return re.sub(_TERMINAL_CODES, "", text)
 
 
+def ending_notes(code: int | None, signal: int | str | None) -> list[str]:
+    """How a command ended, unless it succeeded."""
+    if signal:
+        return [f"Ended by signal {signal}."]
+    return [f"Exit code {code}."] if code else []
+
+
+def with_notes(output: str, notes: list[str]) -> str:
+    """A command's result, whichever agent ran it."""
+    if notes:
+        return f"{output.rstrip()}\n\n[{' '.join(notes)}]".lstrip("\n")
+    return output or "[No output.]"
+
+
 def bounded(text: str, workspace: Workspace) -> str:
     """`text`, cut as a command's output is."""
     data = text.encode(errors="replace")

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from midturn.core.messages import Content, content_of
 from midturn.core.permission import Action, Reach
+from midturn.tools.output import ending_notes, with_notes
 
 MAX_DIFFED = 2 * 1024 * 1024  # bytes
 _NARROWEST_FIRST: tuple[Reach, ...] = ("read", "edit", "beyond", "secret")
@@ -37,11 +38,7 @@ class Ending(Struct, frozen=True):
         return self.code != 0 or bool(self.signal)
 
     def content(self) -> Content:
-        """In the words of the native agent's `bash`."""
-        if not (self.code or self.signal):
-            return content_of(self.output or "[No output.]")
-        how = f"Ended by signal {self.signal}" if self.signal else f"Exit code {self.code}"
-        return content_of(f"{self.output.rstrip()}\n\n[{how}.]".lstrip("\n"))
+        return content_of(with_notes(self.output, ending_notes(self.code, self.signal)))
 
 
 def same_model(one: str, other: str) -> bool:

@@ -13,7 +13,7 @@ from midturn.core.messages import content_of, well_formed
 from midturn.core.permission import Action, Reach, judge
 from midturn.tools.base import ToolContext, ToolError, ToolOutput
 from midturn.tools.files import MAX_BYTES, MAX_LINES, in_thread
-from midturn.tools.output import Output, readable
+from midturn.tools.output import Output, ending_notes, readable, with_notes
 from midturn.tools.typed import Arguments, TypedTool
 from midturn.tools.workspace import Workspace
 
@@ -84,14 +84,12 @@ async def _run(call: Bash, context: ToolContext, attempt: int = 1) -> ToolOutput
     notes = [f"{path} is protected: the change was undone, and is in {aside}." for path in undone]
     if code is None:
         notes.append(f"Stopped after {call.timeout:g} seconds. Raise timeout if it needs longer.")
-    elif code:
-        notes.append(f"Exit code {code}." if code > 0 else f"Ended by signal {-code}.")
+    else:
+        notes += ending_notes(code, -code if code < 0 else None)
     if undone or (code != 0 and launch.enclosed and re.search(_SANDBOX_SIGNS, text[-8000:])):
         notes.append(_hint(context))
-    if notes:
-        text = f"{text.rstrip()}\n\n[{' '.join(notes)}]".lstrip("\n")
     return ToolOutput(
-        content_of(text or "[No output.]"), code != 0 or bool(undone), {"exit_code": code}
+        content_of(with_notes(text, notes)), code != 0 or bool(undone), {"exit_code": code}
     )
 
 
