@@ -69,6 +69,13 @@ class LabelEntry(_Entry, frozen=True, tag="label"):
 Entry = MessageEntry | ConfigEntry | CompactionEntry | BranchSummaryEntry | CustomEntry | LabelEntry
 
 
+def labelled(entries: Sequence[Entry], label: str) -> str | None:
+    """The id of the entry that was most recently given `label`, among those that still have it."""
+    labels = [each for each in entries if isinstance(each, LabelEntry)]
+    current = {each.target: each.label for each in labels}
+    return next((e.target for e in reversed(labels) if e.label == current[e.target] == label), None)
+
+
 def path_to(entries: Sequence[Entry], leaf: str | None) -> list[Entry]:
     """The path to `leaf`, in a tree that lists each parent before its children."""
     by_id: dict[str, Entry] = {}

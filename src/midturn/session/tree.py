@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from midturn.core.context import Context, message_of
-from midturn.core.entries import BranchSummaryEntry, ConfigEntry, Entry, LabelEntry
+from midturn.core.entries import BranchSummaryEntry, ConfigEntry, Entry, labelled
 from midturn.core.errors import NotFound
 from midturn.core.events import Navigated
 from midturn.core.hooks import BeforeNavigateHook
@@ -26,11 +26,8 @@ async def find(store: Store, session_id: str, reference: str) -> Entry:
     try:
         return await store.entry(session_id, reference)
     except NotFound:
-        labels = [each for each in await store.entries(session_id) if isinstance(each, LabelEntry)]
-        current = {each.target: each.label for each in labels}
-        for each in reversed(labels):
-            if each.label == current[each.target] == reference:
-                return await store.entry(session_id, each.target)
+        if target := labelled(await store.entries(session_id), reference):
+            return await store.entry(session_id, target)
         raise
 
 

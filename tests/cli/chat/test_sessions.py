@@ -165,6 +165,10 @@ async def test_through_a_daemon_until_the_session_is_deleted(chat, server):
 async def test_going_to_a_labelled_prompt_brings_it_back(chat, session):
     await ask(session, "apples")
     await session.label((await session.entries())[1].id, "start")
+    await ask(session, "pears")
+    pears = (await session.entries())[-2].id
+    await session.label(pears, "start")
+    await session.label(pears, None)
     await session.close()
     async with chat("--continue") as window:
         await window.send("/tree start")

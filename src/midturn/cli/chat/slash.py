@@ -16,7 +16,7 @@ from midturn.cli.display.text import described, lines_of, one_line, paint
 from midturn.cli.inputs.changes import Changes, moment_of
 from midturn.cli.inputs.prompts import unknown_command
 from midturn.core.context import message_of
-from midturn.core.entries import LabelEntry
+from midturn.core.entries import labelled
 from midturn.core.errors import InvalidInput
 from midturn.core.messages import UserMessage
 
@@ -143,8 +143,8 @@ async def _quit(chat: Chat, _: str) -> None:
 async def _prompt_at(chat: Chat, reference: str) -> str | None:
     """Going to a user's message goes to just before it, so it comes back to be said anew."""
     entries = await (await chat.session()).entries()
-    labelled = [e.target for e in entries if isinstance(e, LabelEntry) and e.label == reference]
-    meant = (e for start in (reference, *labelled[-1:]) for e in entries if e.id.startswith(start))
+    starts = filter(None, (reference, labelled(entries, reference)))
+    meant = (entry for start in starts for entry in entries if entry.id.startswith(start))
     said = next(map(message_of, meant), None)
     return split_prompt(said.text)[0] if isinstance(said, UserMessage) else None
 
